@@ -1,0 +1,1 @@
+"""The gauge3d command."""

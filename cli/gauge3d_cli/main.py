@@ -1,0 +1,46 @@
+"""Parse the command line, run one subcommand and turn its outcome into an exit status."""
+
+import argparse
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+
+from gauge3d import Gauge3dError, InputError, __version__
+
+BAD_INPUT = 2
+FAILED = 3
+
+# Only the module of the command that runs is imported, which keeps `--help` quick.
+COMMANDS = {
+    "score": "score decodes against their reference",
+    "serve": "run the service: Redis, workers and the API",
+    "worker": "run a worker for an existing service",
+    "demo": "compress a sample object and score it through the service",
+    "train": "train an MS-ISSM model on opinion scores",
+    "evaluate": "measure how well a metric or model predicts opinion scores",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="gauge3d", description="Quality scores for compressed point clouds.")
+    parser.add_argument("--version", action="version", version=f"gauge3d {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            command = import_module(f"gauge3d_cli.commands.{name.replace('-', '_')}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+    args = parser.parse_args(argv)
+    try:
+        return int(args.run(args))
+    except Gauge3dError as error:
+        print(f"gauge3d: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except KeyboardInterrupt:
+        return FAILED
+    except Exception:  # Python's own status, 1, would read as a missed quality gate.
+        traceback.print_exc()
+        return FAILED

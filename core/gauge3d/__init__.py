@@ -1,0 +1,40 @@
+"""Quality scores for compressed point clouds.
+
+Names load on first use, so that the command and the API process start without NumPy, Numba or torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gauge3d.errors import DeviceError, Gauge3dError, InputError
+from gauge3d.options import Options
+from gauge3d.result import Result
+from gauge3d.version import __version__
+
+if TYPE_CHECKING:
+    from gauge3d.client import Client
+    from gauge3d.cloud import PointCloud
+    from gauge3d.formats import read
+    from gauge3d.scoring import Scorer, score
+
+__all__ = [
+    "Client",
+    "DeviceError",
+    "Gauge3dError",
+    "InputError",
+    "Options",
+    "PointCloud",
+    "Result",
+    "Scorer",
+    "__version__",
+    "read",
+    "score",
+]
+
+_HOMES = {"Client": "client", "PointCloud": "cloud", "read": "formats", "Scorer": "scoring", "score": "scoring"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gauge3d' has no attribute {name!r}")
+    return getattr(import_module(f"gauge3d.{_HOMES[name]}"), name)

@@ -1,0 +1,49 @@
+"""The scoring options, defined once for the library, the command and the service."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import TYPE_CHECKING
+
+from gauge3d.errors import InputError
+from gauge3d.metrics import METRICS
+
+if TYPE_CHECKING:
+    from gauge3d.source import Source
+
+DEVICES = ("auto", "cpu", "cuda")
+SOLVERS = ("fused", "qr")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What to compute. Each field is also a flag of the command and a field of a job request."""
+
+    metrics: Sequence[str] | None = field(
+        default=None, metadata={"help": "a metric to compute (default: the usual ones that the input supports)"}
+    )
+    peak: float | None = field(
+        default=None,
+        metadata={"help": "peak of the geometry PSNRs (default: 2^bits - 1 if voxelised, else the box diagonal)"},
+    )
+    model: str | None = field(default=None, metadata={"help": "the model that turns MS-ISSM features into a score"})
+    normals: "Source | None" = field(
+        default=None, metadata={"help": "a cloud with the reference's positions and its normals, for d2"}
+    )
+    solver: str = field(default="fused", metadata={"help": "how MS-ISSM solves its patches"})
+
+    def __post_init__(self) -> None:
+        if self.metrics is not None:
+            names = (self.metrics,) if isinstance(self.metrics, str) else tuple(dict.fromkeys(self.metrics))
+            for name in names:
+                check_choice("metric", name, tuple(METRICS))
+            object.__setattr__(self, "metrics", names or None)
+        if self.peak is not None and not (isinstance(self.peak, Real) and 0 < float(self.peak) < math.inf):
+            raise InputError(f"peak must be a positive number, not {self.peak!r}", "invalid_option")
+        check_choice("solver", self.solver, SOLVERS)
+
+
+def check_choice(option: str, value: object, allowed: Sequence[str]) -> None:
+    if value not in allowed:
+        raise InputError(f"unknown {option} {value!r}; choose from {', '.join(allowed)}", "invalid_option")

@@ -1,0 +1,43 @@
+"""The outcome of scoring one distorted input, and its JSON form."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from gauge3d.errors import Problem
+from gauge3d.version import __version__
+
+
+@dataclass(frozen=True)
+class Result:
+    """Scores for one distorted input, or the error that prevented them.
+
+    `reference` and `distorted` hold `name`, `sha256` and `points`; the last two are None where unknown.
+    """
+
+    reference: dict[str, Any]
+    distorted: dict[str, Any]
+    scores: dict[str, float] = field(default_factory=dict)
+    details: dict[str, dict[str, Any]] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    error: Problem | None = None
+    device: str | None = None
+    version: str = __version__
+    seconds: float = 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON values: an infinite PSNR becomes the string "Infinity"."""
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        return values | {key: _replace(values[key], math.inf, "Infinity") for key in ("scores", "details")}
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> "Result":
+        """The inverse of `to_dict`. Keys that a newer release added are ignored."""
+        values = {item.name: document[item.name] for item in fields(cls)}
+        return cls(**values | {key: _replace(values[key], "Infinity", math.inf) for key in ("scores", "details")})
+
+
+def _replace(value: Any, old: object, new: object) -> Any:
+    if isinstance(value, dict):
+        return {key: _replace(item, old, new) for key, item in value.items()}
+    return new if value == old else value
