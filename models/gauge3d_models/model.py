@@ -1,0 +1,109 @@
+"""A trained model: loading, saving and prediction."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import ArrayLike
+from safetensors import SafetensorError
+from torch import nn
+
+from gauge3d_models.catalog import SHIPPED, SUFFIX, ModelError, find_model, is_name, is_reserved, user_folder
+from gauge3d_models.features import FEATURE_NAMES, Floats
+from gauge3d_models.paper import ResGroupedMLP
+
+FORMAT = 1
+ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {"paper": ResGroupedMLP}
+
+
+class Prediction(NamedTuple):
+    """Scores in 0..1, and the bounds of a 90% interval for the mean opinion on that scale. Each is (rows,)."""
+
+    score: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network with the half-width of its interval. `info` is the file's record of how it was trained."""
+
+    name: str
+    sha256: str
+    network: nn.Module
+    margin: float
+    info: dict[str, Any]
+
+    def predict(self, features: ArrayLike) -> Prediction:
+        """Score features (rows, 45) on the CPU in float64."""
+        rows = np.asarray(features, dtype=np.float64)
+        if rows.ndim != 2 or rows.shape[1] != len(FEATURE_NAMES):
+            raise ModelError(f"features must have shape (rows, {len(FEATURE_NAMES)}), not {rows.shape}")
+        if not (np.isfinite(rows) & (rows >= 0)).all():
+            raise ModelError("features must be finite and not negative")
+        score = run_network(self.network, rows)
+        return Prediction(score, np.maximum(score - self.margin, 0.0), np.minimum(score + self.margin, 1.0))
+
+
+def freeze(network: nn.Module) -> nn.Module:
+    """Put a network into the state in which it predicts."""
+    return network.double().eval().requires_grad_(False)
+
+
+def run_network(network: nn.Module, features: Floats) -> Floats:
+    """Scores of a frozen network. Rows go one by one, since vectorised functions round by position in the batch."""
+    with torch.inference_mode():
+        rows = torch.from_numpy(features.copy()).unsqueeze(1)
+        return np.array([network(row).item() for row in rows], dtype=np.float64)
+
+
+def serialise(network: nn.Module, info: dict[str, Any]) -> bytes:
+    """The bytes of a model file. `info` must hold `architecture`, its `shape` and the interval's `margin`."""
+    tensors = {key: value.float().contiguous() for key, value in network.state_dict().items()}
+    # One key only: safetensors writes several in no fixed order, and equal models must have equal hashes.
+    return safetensors.torch.save(tensors, {"gauge3d": json.dumps({"format": FORMAT} | info, allow_nan=False)})
+
+
+def load_model(name_or_path: str | Path) -> Model:
+    """A shipped model, one in the folder $GAUGE3D_MODELS_DIR, or the one in a `.safetensors` file."""
+    if isinstance(name_or_path, str) and is_name(name_or_path):
+        path = find_model(name_or_path, user_folder())
+    else:
+        path = Path(name_or_path)
+    try:
+        status = path.stat()
+        return _load(path, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    except OSError as error:
+        raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
+
+
+@lru_cache(maxsize=16)
+def _load(path: Path, _version: tuple[int, ...]) -> Model:
+    data = path.read_bytes()
+    shipped = SHIPPED / (path.stem + SUFFIX)
+    if is_reserved(path.stem) and not (shipped.is_file() and shipped.read_bytes() == data):
+        raise ModelError(f"{path.name}: the name {path.stem} is kept for a model that gauge3d ships; rename the file")
+    try:
+        tensors = safetensors.torch.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])  # The library reads this from paths only.
+        info = json.loads(header["__metadata__"]["gauge3d"])
+        if info["format"] > FORMAT or info["architecture"] not in ARCHITECTURES:
+            raise ModelError(f"{path.name} was written by a newer release of gauge3d; upgrade to use it")
+        with torch.device("meta"):  # Allocates nothing, and leaves the caller's random state alone.
+            network = ARCHITECTURES[info["architecture"]](**info["shape"])
+        network.load_state_dict(tensors, assign=True)
+        margin = float(info["margin"])
+    except ModelError:
+        raise
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise ModelError(f"{path.name} is not a model that `gauge3d train` wrote, or is damaged ({error})") from error
+    if not (0 <= margin <= 1 and all(tensor.isfinite().all() for tensor in tensors.values())):
+        raise ModelError(f"{path.name} is damaged: it holds numbers that are not finite or out of range")
+    return Model(path.stem, hashlib.sha256(data).hexdigest(), freeze(network), margin, info)
