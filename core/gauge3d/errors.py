@@ -1,5 +1,7 @@
 """The errors that gauge3d raises on purpose, and their form as RFC 9457 problem documents."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
 
@@ -37,3 +39,12 @@ class DeviceError(Gauge3dError):
     """The device that was asked for is missing, or does not give the CPU's results."""
 
     code = "device_unavailable"
+
+
+@contextmanager
+def blame(name: str) -> Iterator[None]:
+    """Put the name of an input before the message of any `InputError` raised within."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}", error.code) from None

@@ -1,0 +1,97 @@
+"""Point clouds in memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.errors import InputError
+
+
+class PointCloud:
+    """Points, with optional attributes for each. The arrays, NumPy or torch, are copied.
+
+    Args:
+        points: (n, 3). Points with a coordinate that is not finite are dropped, and counted in `dropped`.
+        colors: (n, 3) RGB. Integers are 8 bit, or 16 bit if any is over 255; floats are 0..1, or 0..255 if any is
+            over 1. They are kept as 8 bit.
+        normals: (n, 3), used as they are.
+        reflectance: (n,) integers from 0 to 65535.
+    """
+
+    def __init__(self, points: Any, colors: Any = None, normals: Any = None, reflectance: Any = None) -> None:
+        points = _checked("points", points, None, (3,))
+        count = len(points)
+        exact_in_float32 = np.can_cast(points.dtype, np.float32)
+        self.points = _copy(points, np.float32 if exact_in_float32 else np.float64)
+        self.colors = None if colors is None else _to_8_bit(_checked("colors", colors, count, (3,)))
+        self.normals = None if normals is None else _copy(_checked("normals", normals, count, (3,)), np.float32)
+        self.reflectance = None if reflectance is None else _to_16_bit(_checked("reflectance", reflectance, count, ()))
+        self.low, self.high = _bounds(self.points)
+        if not np.isfinite([self.low, self.high]).all():
+            self._keep(np.isfinite(self.points).all(axis=1))
+        self.dropped = count - len(self.points)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def _keep(self, kept: NDArray[np.bool_]) -> None:
+        for name in ("points", "colors", "normals", "reflectance"):
+            if getattr(self, name) is not None:
+                setattr(self, name, getattr(self, name)[kept])
+        self.low, self.high = _bounds(self.points)
+
+
+def _checked(name: str, values: Any, count: int | None, row: tuple[int, ...]) -> NDArray[Any]:
+    array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"{name} must be numbers, not {array.dtype}")
+    if array.ndim != 1 + len(row) or array.shape[1:] != row or count not in (None, len(array)):
+        expected = ", ".join(map(str, ("n" if count is None else count, *row)))
+        raise InputError(f"{name} must have shape ({expected}), not {array.shape}")
+    return array
+
+
+def _copy(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """A contiguous copy. NumPy is slow over short rows, so they move whole or column by column."""
+    if array.dtype == dtype and array.strides[1] == array.itemsize > 1:
+        return array.view(f"V{3 * array.itemsize}").copy().view(dtype)
+    copy: NDArray[Any] = np.empty(array.shape, dtype)
+    for column in range(3):
+        copy[:, column] = array[:, column]
+    return copy
+
+
+def _bounds(points: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    if len(points) == 0:
+        raise InputError("there are no points with finite coordinates", "no_points")
+    whole = len(points) - len(points) % 512
+    if whole:  # Reducing long rows first lets NumPy use SIMD.
+        rows = points[:whole].reshape(-1, 3 * 512)
+        points = np.concatenate([rows.min(axis=0).reshape(-1, 3), rows.max(axis=0).reshape(-1, 3), points[whole:]])
+    return points.min(axis=0).astype(np.float64), points.max(axis=0).astype(np.float64)
+
+
+def _to_8_bit(colors: NDArray[Any]) -> NDArray[np.uint8]:
+    if colors.dtype != np.uint8:
+        is_float = colors.dtype.kind == "f"
+        top = _largest("colours", colors, 255 if is_float else 65535)
+        if is_float:
+            colors = np.rint(colors * 255 if top <= 1 else colors)
+        elif top > 255:
+            colors = colors >> 8
+    return _copy(colors, np.uint8)
+
+
+def _to_16_bit(reflectance: NDArray[Any]) -> NDArray[np.uint16]:
+    _largest("reflectance", reflectance, 65535)
+    if reflectance.dtype.kind == "f" and (reflectance != np.rint(reflectance)).any():
+        raise InputError("reflectance must be whole numbers")
+    return reflectance.astype(np.uint16)
+
+
+def _largest(name: str, values: NDArray[Any], limit: int) -> float:
+    low, high = values.min(initial=0), values.max(initial=0)
+    if not 0 <= low <= high <= limit:
+        raise InputError(f"{name} must lie between 0 and {limit}, but run from {low} to {high}")
+    return float(high)

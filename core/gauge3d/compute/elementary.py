@@ -1,0 +1,31 @@
+"""Elementary functions from plain arithmetic: unlike a library's, they fill SIMD lanes and agree on every device."""
+
+import math
+
+from gauge3d.compute import lanes
+from gauge3d.compute.kernel import inline
+from gauge3d.compute.lanes import Value
+
+# Below exp(-NEGLIGIBLE_DECAY), a weight is lost in rounding beside a weight of 1.
+NEGLIGIBLE_DECAY = 40.0
+
+# ln 2 in two parts, of which the first has so few bits that its small multiples are exact.
+_LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
+
+
+@inline
+def absolute(value: Value) -> Value:
+    return lanes.maximum(value, -value)
+
+
+@inline
+def decay(amount: Value) -> Value:
+    """exp(-amount) for a float64 `amount` of 0 or more; exactly 0 from `NEGLIGIBLE_DECAY` on."""
+    capped = lanes.minimum(amount, NEGLIGIBLE_DECAY)
+    halvings = lanes.i64(capped * (1 / _LN2_HEAD) + 0.5)
+    rest = (halvings * _LN2_HEAD - capped) + halvings * _LN2_TAIL
+    series = _TAYLOR[12]
+    for power in range(11, -1, -1):
+        series = series * rest + _TAYLOR[power]
+    return lanes.where(amount < NEGLIGIBLE_DECAY, series * lanes.f64_of_bits(1023 - halvings << 52), 0.0)

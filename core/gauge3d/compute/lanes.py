@@ -1,0 +1,91 @@
+"""The primitives of kernels that work on a packet of items at once.
+
+A packet is one item on a GPU thread and a SIMD register's worth on a CPU core. Kernels are written as if for one
+item: `ids` gives its number, and whatever derives from that holds one value per lane. Arithmetic, comparisons and
+array indexing work on such values as usual. Control flow is shared by the packet, so a kernel chooses with `where`,
+and branches only on `some`, in such a way that the extra work leaves the other lanes as they were.
+
+These definitions are the one-lane versions, which CUDA compiles. `simd` has the CPU's.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+# One number or truth value for each lane.
+Value = Any
+
+WIDTH = 1
+
+
+def ids(packet: int) -> Value:
+    """The numbers of the items in a packet. In the last packet they may run past the last item."""
+    return packet
+
+
+def local(size: int, dtype: type) -> Any:
+    """An uninitialised array of `size` values, private to the packet. `size` is a constant."""
+    return np.empty(size, dtype)
+
+
+def shared(size: int, dtype: type) -> Any:
+    """Like `local`, for plain numbers that all the lanes of the packet share."""
+    return np.empty(size, dtype)
+
+
+def first(value: Value) -> Any:
+    """The value in the first lane."""
+    return value
+
+
+def some(mask: Value) -> Any:
+    """Whether any lane is true."""
+    return mask
+
+
+def count(mask: Value) -> int:
+    """The number of true lanes."""
+    return 1 if mask else 0
+
+
+def where(mask: Value, chosen: Value, otherwise: Value) -> Value:
+    return chosen if mask else otherwise
+
+
+def minimum(a: Value, b: Value) -> Value:
+    return a if a < b else b
+
+
+def maximum(a: Value, b: Value) -> Value:
+    return a if a > b else b
+
+
+def sqrt(value: Value) -> Value:
+    return math.sqrt(value)
+
+
+def f32(value: Value) -> Value:
+    return np.float32(value)
+
+
+def f64(value: Value) -> Value:
+    return np.float64(value)
+
+
+def i64(value: Value) -> Value:
+    """Rounds towards zero."""
+    return np.int64(value)
+
+
+def bits_of_f32(value: Value) -> Value:
+    """The bit pattern, as int64. For numbers that are not negative, it sorts as they do."""
+    return np.int64(np.float32(value).view(np.int32))
+
+
+def f32_of_bits(bits: Value) -> Value:
+    return np.int32(bits).view(np.float32)
+
+
+def f64_of_bits(bits: Value) -> Value:
+    return np.int64(bits).view(np.float64)

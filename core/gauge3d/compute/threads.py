@@ -1,0 +1,56 @@
+"""The CPU threads that kernels run on.
+
+Numba's own parallel loops are not used: of its threading layers, one is unsafe across threads, one across a fork, and
+the third needs a library that is often missing.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from gauge3d.errors import InputError
+
+Outcome = TypeVar("Outcome")
+
+_CHUNKS_PER_THREAD = 8
+
+
+@cache
+def thread_count() -> int:
+    if setting := os.environ.get("GAUGE3D_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"GAUGE3D_THREADS must be a positive whole number, not {setting!r}", "invalid_option")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(purpose: str) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix=f"gauge3d-{purpose}")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def in_chunks(work: Callable[[int, int], None], count: int, grain: int, threads: int) -> None:
+    """Cover `range(count)` with calls of `work(start, stop)`, on this thread and up to `threads - 1` others."""
+    size = max(grain, -(-count // (threads * _CHUNKS_PER_THREAD)))
+    starts = range(0, count, size)
+    remaining = iter(starts)
+
+    def drain() -> None:
+        for start in remaining:
+            work(start, min(start + size, count))
+
+    helpers = [_pool("kernel").submit(drain) for _ in range(min(threads, len(starts)) - 1)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
+def in_background(work: Callable[..., Outcome], *arguments: Any) -> "Future[Outcome]":
+    """Start reading or hashing a file beside the kernels. The work must not wait for other background work."""
+    return _pool("background").submit(work, *arguments)

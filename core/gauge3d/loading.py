@@ -1,0 +1,63 @@
+"""Turn sources into clouds, reading and hashing files beside the computation."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from gauge3d.cloud import PointCloud
+from gauge3d.compute.threads import in_background, thread_count
+from gauge3d.errors import InputError, blame
+from gauge3d.formats import parse, read_bytes
+from gauge3d.source import NamedFile, Source
+
+_MAX_AHEAD = 4
+
+
+class Input:
+    """One source, which starts to load at once."""
+
+    def __init__(self, source: Source, role: str) -> None:
+        self._hashing: Future[str] | None = None
+        self._counts: dict[str, int | None] = {"points": None}
+        self._loading: Future[PointCloud] | PointCloud | None
+        if isinstance(source, str | os.PathLike):
+            source = NamedFile(Path(source), Path(source).name)
+        if isinstance(source, NamedFile):
+            self.name, self._sha256 = source.name, source.sha256
+            self._loading = in_background(self._read, source.path)
+        elif isinstance(source, PointCloud):
+            self.name, self._sha256, self._loading = role, None, source
+        else:
+            raise InputError(f"{role} must be a path or a gauge3d.PointCloud, not {type(source).__name__}")
+
+    def _read(self, path: Path) -> PointCloud:
+        content = read_bytes(path)
+        if self._sha256 is None:
+            self._hashing = in_background(lambda: hashlib.sha256(content.data).hexdigest())
+        return parse(content)
+
+    def take(self) -> PointCloud:
+        """Wait for the cloud and hand it over, keeping only its description."""
+        loading, self._loading = self._loading, None
+        assert loading is not None
+        with blame(self.name):
+            cloud = loading if isinstance(loading, PointCloud) else loading.result()
+        self._counts = {"points": len(cloud) + cloud.dropped} | ({"dropped": cloud.dropped} if cloud.dropped else {})
+        return cloud
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": self.name, "sha256": self._hashing.result() if self._hashing else self._sha256, **self._counts}
+
+
+def read_ahead(sources: Iterable[Source], role: str) -> Iterator[Input]:
+    """Each source as an `Input`, with the next few already loading."""
+    inputs = (Input(source, role) for source in sources)
+    loading = deque(islice(inputs, min(max(thread_count() // 2, 1), _MAX_AHEAD)))
+    while loading:
+        loading.extend(islice(inputs, 1))
+        yield loading.popleft()

@@ -1,0 +1,144 @@
+"""Score distorted inputs against a reference: the one route of the library, the command and the workers."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from gauge3d.cloud import PointCloud
+from gauge3d.compute import get_device
+from gauge3d.errors import InputError, blame
+from gauge3d.loading import Input, read_ahead
+from gauge3d.metrics import METRICS, by_module, load_module
+from gauge3d.metrics.base import Measurement, Prepared, Subject
+from gauge3d.options import Options, check_choice
+from gauge3d.result import Result
+from gauge3d.selfcheck import check_device, sample_pair
+from gauge3d.source import Source
+
+# A batch of distorted inputs is finished when it is this long or this old, so that progress keeps coming.
+_BATCH_INPUTS, _BATCH_SECONDS = 16, 0.25
+
+
+def score(
+    reference: Source, distorted: Source, metrics: Sequence[str] | None = None, device: str = "auto", **options: Any
+) -> Result:
+    """Score one distorted input against its reference. Each is a path or a `PointCloud`.
+
+    `options` are the fields of `Options`. Bad input raises `InputError`. For several decodes of one reference, use a
+    `Scorer`, which prepares the reference once.
+    """
+    for name in options:
+        check_choice("option", name, [item.name for item in fields(Options)])
+    settings = Options(metrics, **options)
+    inputs = Input(reference, "reference"), Input(distorted, "distorted")
+    return Scorer(inputs[0], settings, device).score(inputs[1])
+
+
+@dataclass
+class _Item:
+    """A distorted input on its way to a result."""
+
+    distorted: Input
+    parts: dict[str, Any] = field(default_factory=dict)  # by module
+    skipped: dict[str, str] = field(default_factory=dict)
+    error: InputError | None = None
+    seconds: float = 0.0
+
+
+class Scorer:
+    """A reference, read and prepared once, to score any number of distorted inputs against, from any thread."""
+
+    def __init__(self, reference: "Source | Input", options: Options | None = None, device: str = "auto") -> None:
+        self._options = options or Options()
+        self._device = get_device(device)
+        self._reference = reference if isinstance(reference, Input) else Input(reference, "reference")
+        cloud = self._reference.take()
+        wanted = self._options.metrics or [name for name, metric in METRICS.items() if metric.default]
+        self._metrics, self._skipped = self._supported(wanted, cloud, self._reference.name)
+        self._prepared: dict[str, Prepared] = {}
+        subject = Subject(cloud, self._device)
+        for module, metrics in by_module(self._metrics).items():
+            check_device(self._device, module)
+            with blame(self._reference.name):
+                self._prepared[module] = load_module(module)(subject, metrics, self._options)
+
+    def score(self, distorted: "Source | Input") -> Result:
+        """The result for one input. Bad input raises `InputError`."""
+        item = self._start(distorted if isinstance(distorted, Input) else Input(distorted, "distorted"))
+        if item.error:
+            raise item.error
+        return self._finish([item])[0]
+
+    def score_all(self, distorted: Iterable[Source]) -> Iterator[Result]:
+        """A result for each input, in order. A bad input gets a result with an `error`, and the rest go on."""
+        batch: list[_Item] = []
+        for loading in read_ahead(distorted, "distorted"):
+            batch.append(self._start(loading))
+            if len(batch) == _BATCH_INPUTS or sum(item.seconds for item in batch) > _BATCH_SECONDS:
+                yield from self._finish(batch)
+                batch = []
+        yield from self._finish(batch)
+
+    def _supported(self, metrics: Sequence[str], cloud: PointCloud, name: str) -> tuple[list[str], dict[str, str]]:
+        """The metrics that a cloud has the attributes for, and why it lacks the others."""
+        skipped = {
+            metric: f"{name} has no {attribute}"
+            for metric in metrics
+            for attribute in METRICS[metric].needs
+            if getattr(cloud, attribute) is None
+        }
+        if skipped and (self._options.metrics or len(skipped) == len(metrics)):
+            metric, reason = next(iter(skipped.items()))
+            raise InputError(f"{reason}, which {metric} needs", "missing_attribute")
+        return [metric for metric in metrics if metric not in skipped], skipped
+
+    def _start(self, distorted: Input) -> _Item:
+        item, start = _Item(distorted), time.perf_counter()
+        try:
+            subject = Subject(distorted.take(), self._device)
+            supported, skipped = self._supported(self._metrics, subject.cloud, distorted.name)
+            with blame(distorted.name):
+                item.parts = {
+                    module: self._prepared[module].score(subject, metrics)
+                    for module, metrics in by_module(supported).items()
+                }
+            item.skipped = self._skipped | skipped
+        except InputError as error:
+            item.error = error
+        item.seconds = time.perf_counter() - start
+        return item
+
+    def _finish(self, batch: list[_Item]) -> list[Result]:
+        for module, prepared in self._prepared.items():
+            if items := [item for item in batch if module in item.parts]:
+                start = time.perf_counter()
+                measurements = prepared.finish([item.parts[module] for item in items])
+                share = (time.perf_counter() - start) / len(items)
+                for item, measurement in zip(items, measurements, strict=True):
+                    item.parts[module] = measurement
+                    item.seconds += share
+        return [self._result(item) for item in batch]
+
+    def _result(self, item: _Item) -> Result:
+        parts: list[Measurement] = list(item.parts.values())
+        return Result(
+            reference=self._reference.describe(),
+            distorted=item.distorted.describe(),
+            scores={key: value for part in parts for key, value in part.scores.items()},
+            details={
+                metric: {"version": METRICS[metric].version} | values
+                for part in parts
+                for metric, values in part.details.items()
+            },
+            skipped=item.skipped,
+            error=item.error.to_problem() if item.error else None,
+            device=self._device.name,
+            seconds=item.seconds,
+        )
+
+
+def warm_up(device: str = "auto") -> None:
+    """Compile every kernel, or load it from the cache, so that no later call waits for that."""
+    for single_precision in (True, False):
+        score(*sample_pair(single_precision), list(METRICS), device)

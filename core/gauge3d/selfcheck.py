@@ -1,0 +1,48 @@
+"""Before a process first runs a metric on a GPU, check a tiny sample against the CPU."""
+
+from functools import cache
+
+import numpy as np
+
+from gauge3d.cloud import PointCloud
+from gauge3d.compute import get_device
+from gauge3d.compute.device import Device
+from gauge3d.errors import DeviceError
+from gauge3d.metrics import METRICS, by_module, load_module
+from gauge3d.metrics.base import Measurement, Subject
+from gauge3d.options import Options
+from gauge3d.sample import sample_cloud
+
+_TOLERANCE = 1e-6
+
+
+def sample_pair(single_precision: bool = True) -> tuple[PointCloud, PointCloud]:
+    """A small object with flat and curved parts, and a coarser copy; between them they reach every kernel."""
+    sample = sample_cloud(1500)
+    assert sample.colors is not None
+    points = sample.points.astype(np.float32 if single_precision else np.float64)
+    points[0] = 200  # A far point shrinks the object in its box, until its points are as dense as a real scan's.
+    reference = PointCloud(points, sample.colors, reflectance=sample.colors[:, 0])
+    colors = sample.colors[::2] & 0xF0
+    return reference, PointCloud(points[::2] + 0.25, colors, reflectance=colors[:, 0])
+
+
+def measure_sample(device: Device, module: str) -> Measurement:
+    reference, distorted = (Subject(cloud, device) for cloud in sample_pair())
+    metrics = by_module(METRICS)[module]
+    prepared = load_module(module)(reference, metrics, Options())
+    return prepared.finish([prepared.score(distorted, metrics)])[0]
+
+
+@cache
+def check_device(device: Device, module: str) -> None:
+    if device.name == "cpu":
+        return
+    expected, found = (measure_sample(each, module).scores for each in (get_device("cpu"), device))
+    for key, value in expected.items():
+        if not np.isclose(found[key], value, rtol=_TOLERANCE, atol=0):
+            raise DeviceError(
+                f"the GPU gives {key} = {found[key]} on a sample for which the CPU gives {value}, so it is not used; "
+                "check the driver, or choose device 'cpu'",
+                "device_mismatch",
+            )
