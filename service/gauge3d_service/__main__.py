@@ -1,0 +1,36 @@
+"""The API process, as the supervisor starts it. Its argument is the descriptor of the listening socket."""
+
+import logging
+import socket
+import sys
+import tempfile
+
+import uvicorn
+
+from gauge3d_service.app import create_app
+from gauge3d_service.backend import Backend
+from gauge3d_workers.lifetime import repeat, stop_with_supervisor
+from gauge3d_workers.settings import Settings
+
+
+class Server(uvicorn.Server):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(uvicorn.Config(create_app(backend), log_level="warning", timeout_graceful_shutdown=5))
+        self.backend = backend
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.backend.changes.close()
+        await super().shutdown(sockets)
+
+
+def main() -> None:
+    stop_with_supervisor()
+    logging.basicConfig(format="[%(asctime)s: %(levelname)s/API] %(message)s")
+    backend = Backend(Settings.load())
+    tempfile.tempdir = str(backend.files.incoming)  # Multipart uploads spool here; /tmp may be held in memory.
+    repeat(backend.dispatcher.reap, 1)
+    Server(backend).run([socket.socket(fileno=int(sys.argv[1]))])
+
+
+if __name__ == "__main__":
+    main()

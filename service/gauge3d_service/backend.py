@@ -1,0 +1,31 @@
+"""What the request handlers work with."""
+
+from typing import Annotated, cast
+
+from fastapi import Depends, Request
+
+from gauge3d_service.changes import Changes
+from gauge3d_workers.dispatch import Dispatcher
+from gauge3d_workers.files import FileStore
+from gauge3d_workers.jobs import JobStore, connect
+from gauge3d_workers.roster import Roster
+from gauge3d_workers.settings import Settings
+
+
+class Backend:
+    def __init__(self, settings: Settings) -> None:
+        assert settings.redis_url is not None
+        redis = connect(settings)
+        self.settings = settings
+        self.files = FileStore(settings.data_dir)
+        self.jobs = JobStore(redis, settings)
+        self.roster = Roster(redis)
+        self.dispatcher = Dispatcher(redis, self.jobs, settings)
+        self.changes = Changes(settings.redis_url)
+
+
+async def _backend(request: Request) -> Backend:
+    return cast(Backend, request.app.state.backend)
+
+
+UseBackend = Annotated[Backend, Depends(_backend)]

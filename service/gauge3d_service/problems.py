@@ -1,0 +1,79 @@
+"""Every error leaves the API as an RFC 9457 problem document with a `code`."""
+
+import errno
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from redis import RedisError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from gauge3d import Gauge3dError
+from gauge3d.errors import problem
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class ProblemDocument(BaseModel):
+    """An error. Programs match on `code`; `detail` is for people."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    code: str
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    "default": {"description": "An error", "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}}}
+}
+
+
+class RequestError(Gauge3dError):
+    """A refusal with a status of its own."""
+
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(detail, code)
+        self.status = status
+
+
+def _describe(faults: Iterable[Mapping[str, Any]]) -> str:
+    def describe(fault: Mapping[str, Any]) -> str:
+        message = "unknown field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+        return f"{'.'.join(map(str, fault['loc'])) or 'body'}: {message}"
+
+    return "; ".join(describe(fault) for fault in list(faults)[:20])
+
+
+def respond(request: Request, error: Exception) -> JSONResponse:
+    headers = None
+    match error:
+        case Gauge3dError():
+            document = error.to_problem()
+        case RequestValidationError():
+            document = problem(422, "invalid_request", _describe(error.errors()))
+        case HTTPException():
+            document = problem(error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail)
+            headers = error.headers
+        case ClientDisconnect():
+            document = problem(400, "bad_request", "the request ended before its body did")
+        case RedisError():
+            document = problem(503, "redis_unavailable", "the job store is unavailable; try again shortly")
+            headers = {"Retry-After": "1"}
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            document = problem(507, "disk_full", "the server has no room for the upload")
+        case _:
+            document = problem(500, "internal_error", "the server met an unexpected error; its log has the details")
+    return JSONResponse(document, document["status"], headers, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    # Starlette also logs what reaches the handler for Exception.
+    expected = (Gauge3dError, RequestValidationError, HTTPException, ClientDisconnect, RedisError)
+    for kind in (*expected, Exception):
+        app.add_exception_handler(kind, respond)

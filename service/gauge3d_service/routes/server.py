@@ -1,0 +1,48 @@
+"""What this server has, and whether it is well."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import APIRouter
+
+from gauge3d import __version__
+from gauge3d.metrics import METRICS
+from gauge3d_models.catalog import DEFAULT_MODEL, list_models
+from gauge3d_service.backend import UseBackend
+from gauge3d_service.problems import RequestError
+from gauge3d_workers.roster import WorkerInfo
+
+router = APIRouter(tags=["server"])
+
+
+@router.get("/v1/workers")
+def get_workers(backend: UseBackend) -> dict[str, list[WorkerInfo]]:
+    """The workers that are alive."""
+    return {"workers": backend.roster.workers()}
+
+
+@router.get("/v1/metrics")
+def get_metrics() -> dict[str, list[dict[str, Any]]]:
+    """The metrics that a job may ask for."""
+    metrics = [{"name": name, **asdict(info)} for name, info in METRICS.items()]
+    return {"metrics": [{key: value for key, value in metric.items() if key != "module"} for metric in metrics]}
+
+
+@router.get("/v1/models")
+def get_models(backend: UseBackend) -> dict[str, Any]:
+    """The models that a job may name."""
+    return {"default": DEFAULT_MODEL, "models": list_models(backend.settings.models)}
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    """200 while the API answers at all."""
+    return {"status": "ok", "version": __version__}
+
+
+@router.get("/readyz")
+def ready(backend: UseBackend) -> dict[str, str]:
+    """200 when Redis answers and a worker can score, otherwise 503."""
+    if not any(worker.status == "ready" for worker in backend.roster.workers()):
+        raise RequestError(503, "no_worker", "no worker is ready; jobs are accepted and wait for one")
+    return {"status": "ready"}

@@ -1,0 +1,156 @@
+"""Turns a job request, multipart or JSON, into checked work over stored files."""
+
+import re
+import secrets
+from collections.abc import AsyncGenerator, Callable, Sequence
+from dataclasses import fields
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
+from python_multipart.multipart import parse_options_header
+from starlette.datastructures import FormData, UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from gauge3d import InputError, Options
+from gauge3d_models.catalog import ModelError, find_model
+from gauge3d_service.backend import Backend
+from gauge3d_service.guard import media_type
+from gauge3d_service.problems import RequestError
+from gauge3d_workers.records import FILE_OPTIONS, Work
+
+SHA256 = "^[0-9a-f]{64}$"
+
+
+class FileReference(BaseModel):
+    """A stored file, and what results call it. Its SHA-256 alone will also do."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    sha256: str = Field(pattern=SHA256)
+    name: str = Field(default="", max_length=1024)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_hash(cls, value: object) -> object:
+        if isinstance(value, str) and not re.fullmatch(SHA256, value):
+            raise ValueError("must be an uploaded file (with curl, @PATH) or the SHA-256 of a stored one")
+        return {"sha256": value} if isinstance(value, str) else value
+
+    def model_post_init(self, context: object) -> None:
+        self.name = self.name or self.sha256
+
+
+_HINTS = get_type_hints(Options, localns={"Source": FileReference})
+_OPTIONS: dict[str, Any] = {
+    option.name: (_HINTS[option.name], Field(option.default, description=option.metadata["help"]))
+    for option in fields(Options)
+}
+_FILES = ("reference", "distorted", *FILE_OPTIONS)
+_LISTS = [name for name, hint in _HINTS.items() if any(get_origin(kind) is Sequence for kind in get_args(hint))]
+
+JobRequest: type[BaseModel] = create_model(
+    "JobRequest",
+    __config__=ConfigDict(extra="forbid"),
+    reference=FileReference,
+    distorted=Annotated[list[FileReference], Field(min_length=1)],
+    **_OPTIONS,
+)
+
+
+def request_body_schema() -> dict[str, Any]:
+    """The OpenAPI description of both forms of the request."""
+    schema = JobRequest.model_json_schema()
+    stored_file = schema.pop("$defs")[FileReference.__name__]
+
+    def with_files(file: dict[str, Any]) -> dict[str, Any]:
+        files = dict.fromkeys(_FILES, file) | {"distorted": {"type": "array", "items": file, "minItems": 1}}
+        return {"schema": schema | {"properties": schema["properties"] | files}}
+
+    content = {
+        "multipart/form-data": with_files({"type": "string", "format": "binary"}),
+        "application/json": with_files({"anyOf": [stored_file, {"type": "string", "pattern": SHA256}]}),
+    }
+    return {"required": True, "content": content}
+
+
+async def read_work(request: Request, backend: Backend) -> Work:
+    try:
+        if media_type(request) == "application/json":
+            return await run_in_threadpool(_from_json, await request.body(), backend)
+        if media_type(request) == "multipart/form-data":
+            most = backend.settings.max_items + len(_FILES) - 1
+            parser = MultiPartParser(request.headers, _whole_form(request), max_files=most, max_fields=most + 100)
+            form = await parser.parse()
+            try:
+                return await run_in_threadpool(_from_form, form, backend)
+            finally:
+                await form.close()
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+    except MultiPartException as error:
+        if error.message.startswith("Too many files"):
+            raise _too_many(backend) from None
+        raise RequestError(400, "bad_request", error.message) from None
+    raise RequestError(415, "unsupported_media_type", "send a job as multipart/form-data or application/json")
+
+
+async def _whole_form(request: Request) -> AsyncGenerator[bytes, None]:
+    """The body. Starlette's parser would take one that was cut short, and silently drop its last file."""
+    tail = b""
+    async for chunk in request.stream():
+        tail = (tail + chunk[-1024:])[-1024:]
+        yield chunk
+    if b"--%s--" % parse_options_header(request.headers["content-type"])[1][b"boundary"] not in tail:
+        raise MultiPartException("the form ends without its closing boundary")
+
+
+def _from_json(body: bytes, backend: Backend) -> Work:
+    return _check(JobRequest.model_validate_json(body, strict=True), backend)
+
+
+def _from_form(form: FormData, backend: Backend) -> Work:
+    """Store the form's uploads, but only once the rest of it has proved sound."""
+    pending = secrets.token_hex(32)  # Stands for the hash of each upload.
+    _check(_parse_form(form, lambda upload: pending), backend, pending)
+    return _check(_parse_form(form, lambda upload: backend.files.add(upload.file)), backend)
+
+
+def _parse_form(form: FormData, store: Callable[[UploadFile], str]) -> BaseModel:
+    document: dict[str, Any] = {}
+    for field, part in form.multi_items():
+        name = "metrics" if field == "metric" else field
+        value: object = part
+        if isinstance(part, UploadFile) and name in _FILES:
+            value = {"sha256": store(part), "name": part.filename or ""}
+        if name in ("distorted", *_LISTS):
+            document.setdefault(name, []).append(value)
+        elif name in document:
+            raise InputError(f"{name}: given more than once", "invalid_request")
+        else:
+            document[name] = value
+    return JobRequest.model_validate(document)
+
+
+def _check(request: BaseModel, backend: Backend, pending: str | None = None) -> Work:
+    options = request.model_dump(exclude_none=True)
+    reference, distorted = options.pop("reference"), options.pop("distorted")
+    if len(distorted) > backend.settings.max_items:
+        raise _too_many(backend)
+    Options(**options)
+    if "model" in options:
+        try:
+            find_model(options["model"], backend.settings.models)
+        except ModelError as error:
+            raise InputError(str(error), "invalid_option") from None
+    for file in (reference, *distorted, *(options[name] for name in FILE_OPTIONS if name in options)):
+        if file["sha256"] != pending and file["sha256"] not in backend.files:
+            detail = f"{file['name']}: not stored; upload it with PUT /v1/files/{file['sha256']}"
+            raise InputError(detail, "file_not_stored")
+    return Work(reference=reference, distorted=distorted, options=options)
+
+
+def _too_many(backend: Backend) -> RequestError:
+    return RequestError(413, "too_many_items", f"a job takes at most {backend.settings.max_items} distorted files")

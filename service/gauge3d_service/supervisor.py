@@ -1,0 +1,165 @@
+"""Starts Redis, the workers and the API in that order, and stops them in reverse."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import httpx
+from redis import RedisError
+
+from gauge3d import DeviceError, Gauge3dError, InputError
+from gauge3d.client import is_loopback
+from gauge3d.compute import gpu_count
+from gauge3d.compute.threads import thread_count
+from gauge3d_service.children import Child, supervise
+from gauge3d_service.private_redis import private_redis, private_url, try_lock
+from gauge3d_workers.files import FileStore
+from gauge3d_workers.jobs import connect
+from gauge3d_workers.roster import Roster, worker_name
+from gauge3d_workers.settings import Settings
+
+T = TypeVar("T")
+
+
+@contextmanager
+def run_service(settings: Settings) -> Iterator[str]:
+    """Run the whole service for the length of the block, and give its URL once it can score."""
+    if not is_loopback(settings.host):
+        raise InputError(
+            f"cannot listen on {settings.host}: the service has no authentication, so it listens only on loopback. "
+            f"From another machine, use a tunnel: ssh -L {settings.port}:127.0.0.1:{settings.port} SERVER",
+            "invalid_option",
+        )
+    placements = _place_workers(settings)
+    with ExitStack() as stack:
+        stack.enter_context(_own_data_folder(settings.data_dir))
+        listener = stack.enter_context(_listen(settings.host, settings.port))
+        settings = stack.enter_context(_with_redis(settings, private_redis(settings.data_dir)))
+        stack.enter_context(_workers(settings, placements))
+        yield stack.enter_context(_api(settings, listener))
+
+
+@contextmanager
+def run_workers(settings: Settings) -> Iterator[int]:
+    """Run workers for the service that has the same data folder, and give their number once they can score."""
+    placements = _place_workers(settings)
+    if not FileStore(settings.data_dir).root.is_dir():
+        raise InputError(f"{settings.data_dir} is not the data folder of a service", "invalid_option")
+    with _with_redis(settings, private_url(settings.data_dir)) as settings, _workers(settings, placements):
+        yield len(placements)
+
+
+def run_until_stopped(processes: AbstractContextManager[T], on_ready: Callable[[T], None]) -> None:
+    interrupt_on_termination()
+    with suppress(KeyboardInterrupt), processes as started:
+        on_ready(started)
+        threading.Event().wait()
+
+
+def interrupt_on_termination() -> None:
+    """Make SIGTERM and a closed terminal unwind as Ctrl-C does, so that every child is stopped."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
+def assign_devices(settings: Settings, gpus: int) -> list[dict[str, str]]:
+    """For each worker, the variables that give it one of `gpus` GPUs and its share of the cores."""
+    count = max(gpus, 1) if settings.workers is None else settings.workers
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = visible.split(",") if visible else [str(index) for index in range(gpus)]
+    placements = []
+    for index in range(count):
+        placement = {}
+        if gpus:
+            placement["CUDA_VISIBLE_DEVICES"] = names[index % gpus].strip()
+        if count > 1 and not os.environ.get("GAUGE3D_THREADS"):
+            placement["GAUGE3D_THREADS"] = str(max(1, thread_count() // count))
+        placements.append(placement)
+    return placements
+
+
+def _place_workers(settings: Settings) -> list[dict[str, str]]:
+    gpus = 0 if settings.device == "cpu" else gpu_count()
+    if settings.device == "cuda" and not gpus:
+        raise DeviceError("device 'cuda' was asked for, but there is no NVIDIA GPU for a worker to use")
+    return assign_devices(settings, gpus)
+
+
+@contextmanager
+def _own_data_folder(folder: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            if not try_lock(stack.enter_context((folder / "serve.lock").open("ab"))):
+                raise InputError(f"another gauge3d serve is using {folder}; choose another --data-dir", "folder_in_use")
+            FileStore(folder).prepare()
+        except OSError as error:
+            raise InputError(f"cannot use {folder} as the data folder: {error.strerror}", "invalid_option") from None
+        yield
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """The supervisor holds the socket, so connections wait while the API is started again."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Gauge3dError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def _with_redis(settings: Settings, private: AbstractContextManager[str]) -> Iterator[Settings]:
+    """The settings with the URL of a Redis that answers: the one they name, or else `private`."""
+    with nullcontext(settings.redis_url) if settings.redis_url else private as url:
+        settings = settings.model_copy(update={"redis_url": url})
+        try:
+            with connect(settings) as redis:
+                redis.ping()
+        except RedisError as error:
+            raise Gauge3dError(f"cannot reach the service's Redis: {error}", "redis_unavailable") from None
+        yield settings
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    # Celery would let variables meant for another application override its broker. PYTHONSAFEPATH keeps modules in
+    # the current folder from being imported.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("CELERY_")}
+    return inherited | settings.to_environment() | {"PYTHONSAFEPATH": "1"}
+
+
+@contextmanager
+def _workers(settings: Settings, placements: list[dict[str, str]]) -> Iterator[None]:
+    command = [sys.executable, "-m", "gauge3d_workers"]
+    children = [Child("a worker", command, _environment(settings) | placement) for placement in placements]
+    with connect(settings, retries=20) as redis:
+
+        def are_ready() -> bool:
+            workers = (Roster(redis).get(worker_name(child.process.pid)) for child in children)
+            return all(worker is not None and worker.status == "ready" for worker in workers)
+
+        with supervise(children, are_ready, settings.shutdown_seconds):
+            yield
+
+
+@contextmanager
+def _api(settings: Settings, listener: socket.socket) -> Iterator[str]:
+    host, port = listener.getsockname()[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    def is_ready() -> bool:
+        try:
+            return httpx.get(f"{url}/healthz", timeout=1, trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    command = [sys.executable, "-m", "gauge3d_service", str(listener.fileno())]
+    with supervise([Child("the API", command, _environment(settings), descriptors=[listener.fileno()])], is_ready, 10):
+        yield url

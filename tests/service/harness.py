@@ -1,0 +1,118 @@
+"""Real `gauge3d` processes for the service's tests."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import httpx
+
+from gauge3d import Options, Result, Scorer
+
+GAUGE3D = (sys.executable, "-m", "gauge3d_cli")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("GAUGE3D_")}
+PATIENCE = 600  # The first worker ever compiles the kernels.
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+def run_gauge3d(*arguments, cwd=None, **variables):
+    command = [*GAUGE3D, *map(str, arguments)]
+    return subprocess.run(
+        command, env=ENVIRONMENT | variables, cwd=cwd, capture_output=True, text=True, timeout=PATIENCE
+    )
+
+
+def local_results(reference, distorted, **options):
+    return untimed(Scorer(reference, Options(**options), "cpu").score_all(distorted))
+
+
+def untimed(results):
+    return [replace(Result.from_dict(item) if isinstance(item, dict) else item, seconds=0) for item in results]
+
+
+def assert_problem(response, status, code, mentions=""):
+    assert response.headers["content-type"] == "application/problem+json"
+    problem = response.json()
+    assert set(problem) == {"type", "title", "status", "detail", "code"}
+    assert (response.status_code, problem["status"], problem["code"]) == (status, status, code)
+    assert mentions in problem["detail"]
+
+
+def has_ended(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return state[:1] in ("", "Z")
+
+
+class Command:
+    """A command that runs until it is stopped. Entering waits for it to print `ready`."""
+
+    def __init__(self, ready, *arguments):
+        self._ready = ready
+        self._arguments = [*GAUGE3D, *map(str, arguments), "--device", "cpu"]
+
+    def __enter__(self):
+        self._log = tempfile.NamedTemporaryFile("a")
+        self.process = subprocess.Popen(self._arguments, env=ENVIRONMENT, stderr=self._log)
+        try:
+            eventually(lambda: re.search(self._ready, self.log) or self.process.poll() is not None)
+            assert self.process.poll() is None
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait(PATIENCE)
+        print(self.log)
+        self._log.close()
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def children(self, pattern=""):
+        """The process ids of the command's own children whose command line matches."""
+        command = ["pgrep", "-P", str(self.process.pid), "-f", pattern or "."]
+        return [int(pid) for pid in subprocess.run(command, capture_output=True).stdout.split()]
+
+
+class Server(Command):
+    def __init__(self, data_dir, *flags):
+        super().__init__(r"Serving on (\S+)\n", "serve", "--port", "0", "--data-dir", data_dir, *flags)
+        self.data_dir = data_dir
+
+    def __enter__(self):
+        super().__enter__()
+        self.url = re.search(self._ready, self.log)[1]
+        # A connection for each request, so that none is left over from an API that a test has killed.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False, limits=limits)
+        return self
+
+    def post(self, reference, *distorted, **fields):
+        parts = [("reference", reference), *(("distorted", path) for path in distorted)]
+        files = [(field, (path.name, path.read_bytes())) for field, path in parts]
+        return self.http.post("/v1/jobs", files=files, data=fields)
+
+    def submit(self, *files, **fields):
+        response = self.post(*files, **fields)
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def job(self, job_id, **query):
+        return self.http.get(f"/v1/jobs/{job_id}", params=query).json()
+
+    def finish(self, job_id):
+        return self.job(job_id, wait=300)

@@ -1,0 +1,82 @@
+"""`serve`, `worker` and `demo`: how they start, and why they will not."""
+
+import argparse
+import re
+import socket
+import stat
+from pathlib import Path
+
+import pytest
+
+from gauge3d_service.supervisor import assign_devices
+from gauge3d_workers.settings import Settings
+from service.harness import run_gauge3d
+
+
+def test_demo_scores_rise_with_the_rate_and_it_leaves_nothing(tmp_path):
+    outcome = run_gauge3d("demo", cwd=tmp_path, TMPDIR=str(tmp_path), GAUGE3D_DATA_DIR=str(tmp_path / "unused"))
+    assert outcome.returncode == 0, outcome.stderr
+    header = next(line for line in outcome.stdout.splitlines() if "msissm" in line and "bits/point" in line).split()
+    rows = [dict(zip(header, line.split(), strict=True)) for line in re.findall(r"draco_.*", outcome.stdout)]
+    rates, scores = ([float(row[column]) for row in rows] for column in ("bits/point", "msissm"))
+    assert len(rows) == 5
+    assert rates == sorted(set(rates))
+    assert scores[0] < scores[2] < scores[4]
+    assert [path for path in tmp_path.iterdir() if path.name.startswith(("gauge3d", "unused"))] == []
+
+
+def test_the_data_folder_is_private_and_has_one_owner(idle_server):
+    for name in (".", "files", "redis"):
+        assert stat.S_IMODE((idle_server.data_dir / name).stat().st_mode) == 0o700
+    outcome = run_gauge3d("serve", "--port", 0, "--data-dir", idle_server.data_dir)
+    assert outcome.returncode == 2
+    assert "another gauge3d serve" in outcome.stderr
+    assert idle_server.http.get("/v1/jobs").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "status", "message"),
+    [
+        (["serve", "--host", "0.0.0.0"], {}, 2, "only on loopback"),
+        (["serve"], {"GAUGE3D_MAX_ITEMS": "many"}, 2, "GAUGE3D_MAX_ITEMS"),
+        (["serve", "--device", "cuda"], {"CUDA_VISIBLE_DEVICES": ""}, 3, "no NVIDIA GPU"),
+        (["serve"], {"PATH": ""}, 3, "apt-get install redis-server"),
+        (["serve"], {"GAUGE3D_THREADS": "0"}, 3, "GAUGE3D_THREADS must be"),
+        (["worker"], {}, 2, "not the data folder"),
+    ],
+)
+def test_a_refusal_to_start_says_why(tmp_path, arguments, variables, status, message):
+    outcome = run_gauge3d(*arguments, "--data-dir", tmp_path, GAUGE3D_PORT="0", **variables)
+    assert outcome.returncode == status
+    assert message in outcome.stderr
+    assert "Traceback" not in outcome.stderr
+
+
+def test_a_port_in_use_is_reported(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        outcome = run_gauge3d("serve", "--data-dir", tmp_path, "--port", taken.getsockname()[1])
+    assert outcome.returncode == 3
+    assert "in use" in outcome.stderr
+
+
+def test_each_worker_gets_one_of_the_visible_gpus(monkeypatch):
+    def gpus(count, **settings):
+        return [worker.get("CUDA_VISIBLE_DEVICES") for worker in assign_devices(Settings(**settings), count)]
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert gpus(0) == [None]
+    assert gpus(2) == ["0", "1"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,GPU-8f")
+    assert gpus(2, workers=3) == ["3", "GPU-8f", "3"]
+
+
+def test_a_flag_wins_over_its_variable(monkeypatch):
+    monkeypatch.setenv("GAUGE3D_PORT", "9000")
+    monkeypatch.setenv("GAUGE3D_WORKERS", "4")
+    settings = Settings.load(argparse.Namespace(workers="0"))
+    assert (settings.port, settings.workers) == (9000, 0)
+
+
+def test_every_setting_is_documented():
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    assert [name for name in Settings().to_environment() if name not in manual] == []

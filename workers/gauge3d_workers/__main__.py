@@ -1,0 +1,44 @@
+"""The main process of one worker, as the supervisor starts it."""
+
+import os
+import sys
+import warnings
+from contextlib import suppress
+
+from celery.exceptions import SecurityWarning
+from redis import RedisError
+
+from gauge3d_workers.dispatch import create_celery
+from gauge3d_workers.lifetime import repeat, stop_with_supervisor
+from gauge3d_workers.roster import worker_name
+from gauge3d_workers.settings import Settings
+from gauge3d_workers.watchdog import Watchdog
+
+
+def main() -> None:
+    stop_with_supervisor()
+    warnings.simplefilter("ignore", SecurityWarning)  # As root, Celery advises a flag that gauge3d does not have.
+    settings = Settings.load()
+    watchdog = Watchdog(worker_name(os.getpid()), settings)
+    worker = create_celery(settings).Worker(
+        hostname=watchdog.name,
+        loglevel="WARNING",
+        quiet=True,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    repeat(watchdog.check, settings.lease_seconds / 4)
+    try:
+        worker.start()
+    finally:
+        with suppress(RedisError):
+            watchdog.roster.remove(watchdog.name)
+    if watchdog.failure is not None:
+        print(f"gauge3d: a worker could not start: {watchdog.failure}", file=sys.__stderr__)
+        sys.exit(1)
+    sys.exit(worker.exitcode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""How workers hear of jobs.
+
+A Celery message names no job: it tells one worker to claim the oldest queued job from the store. A repeated message
+therefore does no harm and a lost one is replaced by counting, so Celery's own redelivery is switched off.
+"""
+
+import logging
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis import Redis, RedisError
+
+from gauge3d_workers.jobs import JobStore, SupersededError
+from gauge3d_workers.settings import Settings
+
+TASK = "gauge3d.score_next_job"
+QUEUE = "gauge3d:wakeups"
+
+log = logging.getLogger(__name__)
+
+
+def create_celery(settings: Settings) -> Celery:
+    assert settings.redis_url is not None
+    url = urlsplit(settings.redis_url)
+    socket_url = f"redis+socket://{url.netloc}{url.path}?{url.query.replace('db=', 'virtual_host=')}".rstrip("?")
+    app = Celery("gauge3d", include=["gauge3d_workers.tasks"], fixups=[])
+    app.conf.update(
+        broker_url=socket_url if url.scheme == "unix" else settings.redis_url,
+        broker_transport_options={"ack_emulation": False},
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        task_default_queue=QUEUE,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        task_acks_late=True,  # With a prefetch of one, a busy worker leaves messages to the others.
+        worker_prefetch_multiplier=1,
+        worker_concurrency=1,
+        worker_pool="prefork",
+        worker_pool_start_method="spawn",  # A forked child cannot use CUDA.
+        worker_proc_alive_timeout=3600,  # The first child ever compiles the kernels.
+        worker_lost_wait=0.5,
+        worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+    )
+    return app
+
+
+class Dispatcher:
+    def __init__(self, redis: Redis, jobs: JobStore, settings: Settings) -> None:
+        self._redis = redis
+        self._jobs = jobs
+        self._celery = create_celery(settings)
+
+    def wake(self) -> None:
+        """Tell one worker that a job is queued. If Redis is away, `reap` makes up for it later."""
+        with suppress(OperationalError, RedisError):
+            self._celery.send_task(TASK, ignore_result=True)
+
+    def reap(self) -> None:
+        """Take jobs back from dead workers, and see that there is a message for every queued job."""
+        for job_id, attempt in self._jobs.lapsed():
+            with suppress(SupersededError):
+                self._jobs.abandon(job_id, attempt, "worker_lost", "the worker died on it, perhaps for lack of memory")
+                log.warning("job %s lost its worker", job_id)
+        for _ in range(self._jobs.queued() - self._redis.llen(QUEUE)):
+            self.wake()

@@ -1,0 +1,38 @@
+"""Background threads that last as long as a process of the service."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+from redis import RedisError
+
+log = logging.getLogger(__name__)
+
+
+def repeat(action: Callable[[], None], seconds: float) -> None:
+    """Call `action` now and then every `seconds`, whatever it raises."""
+
+    def loop() -> None:
+        while True:
+            try:
+                action()
+            except RedisError as error:
+                log.warning("Redis is unavailable: %s", error)
+            except Exception:
+                log.exception("%s failed", action.__qualname__)
+            time.sleep(seconds)
+
+    threading.Thread(target=loop, daemon=True).start()
+
+
+def stop_with_supervisor() -> None:
+    """Stop as on SIGTERM when the supervisor's end of standard input closes, as it does even on SIGKILL."""
+
+    def wait() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=wait, daemon=True).start()

@@ -1,0 +1,86 @@
+"""What is stored about a job.
+
+Records must keep opening in later releases: add fields with defaults, and raise FORMAT for any other change.
+"""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, get_args, get_type_hints
+
+from pydantic import BaseModel, Field
+
+from gauge3d import Options
+from gauge3d.errors import Problem
+
+FORMAT = 1
+
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+
+
+class StoredFile(BaseModel):
+    """A file in the store, and what its user calls it."""
+
+    name: str
+    sha256: str
+
+
+FILE_OPTIONS = tuple(
+    name
+    for name, hint in get_type_hints(Options, localns={"Source": StoredFile}).items()
+    if StoredFile in get_args(hint)
+)
+
+
+class Work(BaseModel):
+    """What a job was asked to do. `options` holds fields of `Options`, those in FILE_OPTIONS as a StoredFile."""
+
+    reference: StoredFile
+    distorted: list[StoredFile]
+    options: dict[str, Any] = {}
+
+
+class Progress(BaseModel):
+    """Counts of distorted files. `completed` includes the `failed` ones."""
+
+    total: int
+    completed: int = 0
+    failed: int = 0
+
+
+class State(BaseModel):
+    """The part of a job that changes."""
+
+    number: int  # The order of submission.
+    status: Status = "queued"
+    progress: Progress
+    error: Problem | None = None
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    attempt: str | None = None  # The only attempt that may write, while the job runs.
+    attempts: int = 0
+    prepared: bool = False  # Whether the attempt got past the reference, which decides what a crash is blamed on.
+    strikes: int = 0  # Attempts lost since the last result.
+    first_error: Problem | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    @property
+    def batched(self) -> bool:
+        """Only the first attempt has several files in hand, so that a crash in a later one shows which is to blame."""
+        return self.attempts == 1
+
+    def finish(self, status: Status, error: Problem | None = None) -> None:
+        self.status, self.error, self.attempt, self.finished_at = status, error, None, datetime.now(UTC)
+
+    def count(self, error: Problem | None) -> None:
+        """Count the next result. The last one ends the job, as failed if nothing could be scored."""
+        self.strikes = 0
+        self.progress.completed += 1
+        self.progress.failed += error is not None
+        self.first_error = self.first_error or error
+        if self.progress.failed == self.progress.total:
+            self.finish("failed", self.first_error)
+        elif self.progress.completed == self.progress.total:
+            self.finish("succeeded")
