@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-DEFAULT_MODEL = "msissm-paper-v1"
+DEFAULT_MODEL = "msissm-v1"
 SUFFIX = ".safetensors"
 SHIPPED = Path(__file__).parent / "weights"
 

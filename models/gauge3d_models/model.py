@@ -17,10 +17,11 @@ from torch import nn
 
 from gauge3d_models.catalog import SHIPPED, SUFFIX, ModelError, find_model, is_name, is_reserved, user_folder
 from gauge3d_models.features import FEATURE_NAMES, Floats
+from gauge3d_models.monotone import MonotoneNetwork
 from gauge3d_models.paper import ResGroupedMLP
 
 FORMAT = 1
-ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {"paper": ResGroupedMLP}
+ARCHITECTURES: dict[str, Callable[[], nn.Module]] = {"monotone": MonotoneNetwork, "paper": ResGroupedMLP}
 
 
 class Prediction(NamedTuple):
@@ -65,7 +66,7 @@ def run_network(network: nn.Module, features: Floats) -> Floats:
 
 
 def serialise(network: nn.Module, info: dict[str, Any]) -> bytes:
-    """The bytes of a model file. `info` must hold `architecture`, its `shape` and the interval's `margin`."""
+    """The bytes of a model file. `info` must hold `architecture` and the interval's `margin`."""
     tensors = {key: value.float().contiguous() for key, value in network.state_dict().items()}
     # One key only: safetensors writes several in no fixed order, and equal models must have equal hashes.
     return safetensors.torch.save(tensors, {"gauge3d": json.dumps({"format": FORMAT} | info, allow_nan=False)})
@@ -97,7 +98,7 @@ def _load(path: Path, _version: tuple[int, ...]) -> Model:
         if info["format"] > FORMAT or info["architecture"] not in ARCHITECTURES:
             raise ModelError(f"{path.name} was written by a newer release of gauge3d; upgrade to use it")
         with torch.device("meta"):  # Allocates nothing, and leaves the caller's random state alone.
-            network = ARCHITECTURES[info["architecture"]](**info["shape"])
+            network = ARCHITECTURES[info["architecture"]]()
         network.load_state_dict(tensors, assign=True)
         margin = float(info["margin"])
     except ModelError:

@@ -1,0 +1,54 @@
+"""The Markdown card that is written beside a trained model."""
+
+import re
+
+import numpy as np
+
+from gauge3d_models.agreement import srocc
+from gauge3d_models.ratings import Ratings, groups
+from gauge3d_models.training import COVERAGE, Trained
+
+PROMISES = {
+    "monotone": "The score is exactly 1 for identical clouds and falls as any feature grows.",
+    "paper": "The score is not monotone in the features, nor 1 for identical clouds. Do not gate a rate sweep on it.",
+}
+
+
+def model_card(name: str, sha256: str, trained: Trained, ratings: Ratings) -> str:
+    info, held_out = trained.info, trained.held_out
+    assert held_out is not None, "a model that is saved has an interval"
+    table = []
+    for dataset, rows in groups(ratings.dataset).items():
+        part = ratings[rows]
+        rmse = np.sqrt(np.mean((held_out[rows] - part.target) ** 2))
+        table.append(
+            f"| {_escape(dataset)} | {len(part)} | {part.mos_min[0]:g} to {part.mos_max[0]:g} "
+            f"| {srocc(held_out[rows], part.mos):.3f} | {rmse:.3f} |"
+        )
+    caveat = f"These folds also chose among {info['candidates']} candidates, so the figures are optimistic. "
+    lines = [
+        f"# {_escape(name)}",
+        "",
+        "Predicts the mean opinion of a point cloud from its MS-ISSM features: 0 is the bottom of the rating scale and "
+        f"1 the top. {PROMISES[info['architecture']]}",
+        "",
+        f"- Recipe: {info['architecture']} ({info['chosen']}), seed {info['seed']}",
+        f"- Interval: the score ± {info['margin']:.3f}, sized to hold {COVERAGE:.0%} of held-out ratings",
+        f"- SHA-256: `{sha256}`",
+        "",
+        "## Training data",
+        "",
+        f"Contents: {', '.join(map(_escape, info['contents']))}. Scores of unlike content are extrapolations.",
+        "",
+        "| Data set | Stimuli | Scale | Held-out SROCC | Held-out RMSE (0 to 1) |",
+        "|---|---|---|---|---|",
+        *table,
+        "",
+        f"{caveat if info['candidates'] > 1 else ''}For leak-free figures and the interval's coverage, run "
+        f"`gauge3d evaluate --recipe {info['architecture']} --coverage` on the same tables.",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", " ".join(text.split()))

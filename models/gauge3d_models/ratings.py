@@ -1,0 +1,86 @@
+"""Rated stimuli from one or more data sets, and their division into folds by content."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d_models.catalog import ModelError
+from gauge3d_models.features import Floats
+
+Mask = NDArray[np.bool_]
+Labels = NDArray[np.str_]
+Scale = tuple[float, float]
+
+USUAL_SCALES: tuple[Scale, ...] = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """One row for each stimulus. `values` is what predicts the rating: features (rows, 45) or scores (rows,)."""
+
+    dataset: Labels
+    content: Labels
+    distortion: Labels
+    mos: Floats
+    mos_min: Floats
+    mos_max: Floats
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.mos)
+
+    def __getitem__(self, rows: Mask) -> "Ratings":
+        return Ratings(*(getattr(self, item.name)[rows] for item in fields(self)))
+
+    @property
+    def target(self) -> Floats:
+        """The mean opinion scores on a scale of 0 to 1."""
+        return (self.mos - self.mos_min) / (self.mos_max - self.mos_min)
+
+    def folds(self, limit: int | None = None) -> list[Mask]:
+        """The test rows of each fold: one content each, or contents dealt in order of name into `limit` folds."""
+        contents, index = np.unique(self.content, return_inverse=True)
+        count = min(len(contents), limit or len(contents))
+        return [index % count == fold for fold in range(count)]
+
+
+def make_ratings(
+    name: str,
+    content: Sequence[str],
+    mos: Floats,
+    values: Floats,
+    scale: Scale | None = None,
+    distortion: Sequence[str] | None = None,
+) -> Ratings:
+    """One data set. Without `scale`, it has the narrowest of the usual scales that holds every rating."""
+    least, most = mos.min(), mos.max()
+    holding = [(low, high) for low, high in ([scale] if scale else USUAL_SCALES) if low <= least and most <= high]
+    if not holding:
+        where = f"the scale {scale[0]:g} to {scale[1]:g}" if scale else "the usual scales; state theirs with --scale"
+        raise ModelError(f"{name}: mos runs from {least:g} to {most:g}, outside {where}")
+    if least == most:
+        raise ModelError(f"{name}: every mos is {least:g}, so there is nothing to predict")
+    if values.ndim == 2 and not (valid := (np.isfinite(values) & (values >= 0)).all(1)).all():
+        raise ModelError(f"{name}: stimulus {valid.argmin() + 1} has a feature that is negative or not finite")
+    rows = len(mos)
+    return Ratings(
+        dataset=np.full(rows, name),
+        # One content must stay in one fold, however each data set spells it.
+        content=np.array([" ".join(label.casefold().split()) for label in content]),
+        distortion=np.array(distortion or ["unspecified"] * rows),
+        mos=mos,
+        mos_min=np.full(rows, float(holding[0][0])),
+        mos_max=np.full(rows, float(holding[0][1])),
+        values=values,
+    )
+
+
+def concatenate(parts: Sequence[Ratings]) -> Ratings:
+    return Ratings(*(np.concatenate([getattr(part, item.name) for part in parts]) for item in fields(Ratings)))
+
+
+def groups(labels: Labels) -> dict[str, Mask]:
+    """The rows of each label, in order of first appearance."""
+    return {label: labels == label for label in dict.fromkeys(labels.tolist())}

@@ -1,0 +1,117 @@
+"""Train a model: choose among a recipe's candidates and size the interval, both on held-out contents."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from gauge3d_models.agreement import srocc
+from gauge3d_models.catalog import ModelError
+from gauge3d_models.features import Floats
+from gauge3d_models.model import freeze, run_network, serialise
+from gauge3d_models.monotone import fit_monotone
+from gauge3d_models.paper import fit_paper
+from gauge3d_models.ratings import Mask, Ratings, groups
+
+COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`fit` takes features, targets and row weights (fits, rows), and yields the candidate networks of each fit."""
+
+    fit: Callable[[Tensor, Tensor, Tensor], Iterator[dict[str, nn.Module]]]
+    folds: int
+    chooses: bool
+
+
+def _fit_as_published(features: Tensor, targets: Tensor, weights: Tensor) -> Iterator[dict[str, nn.Module]]:
+    for rows in weights > 0:
+        yield {"as published": fit_paper(features[rows], targets[rows])}
+
+
+RECIPES = {
+    "monotone": Recipe(fit_monotone, folds=20, chooses=True),
+    "paper": Recipe(_fit_as_published, folds=5, chooses=False),
+}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A frozen network and its record. `held_out` scores each training row by a fit that lacked its content."""
+
+    network: nn.Module
+    info: dict[str, Any]
+    held_out: Floats | None
+
+    def to_bytes(self) -> bytes:
+        return serialise(self.network, self.info)
+
+
+def train(ratings: Ratings, recipe: str, seed: int = 0, interval: bool = True, progress: bool = False) -> Trained:
+    """Train on all of `ratings`. `interval=False` spares a recipe with nothing to choose its extra fits."""
+    plan = RECIPES[recipe]
+    folds = ratings.folds(plan.folds) if interval or plan.chooses else []
+    if len(folds) == 1 or len(ratings) < 2:
+        raise ModelError("training needs at least two contents, so that one can be held out")
+    held_out: dict[str, Floats] = {}
+    with _reproducible(seed):
+        # The fit to all rows comes first, so that its random numbers do not depend on the folds.
+        weights = _row_weights(ratings, [np.ones(len(ratings), bool), *(~fold for fold in folds)])
+        fits = plan.fit(*(torch.tensor(x, dtype=torch.float32) for x in (ratings.values, ratings.target, weights)))
+        for index, candidates in enumerate(tqdm(fits, "training", len(weights), unit="fit", disable=not progress)):
+            if index == 0:
+                final = candidates
+                continue
+            rows = folds[index - 1]
+            for label, network in candidates.items():
+                scores = held_out.setdefault(label, np.empty(len(ratings)))
+                scores[rows] = run_network(freeze(network), ratings.values[rows])
+    chosen = max(final, key=lambda label: _merit(held_out[label], ratings)) if plan.chooses else next(iter(final))
+    network = freeze(final[chosen])
+    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+        raise ModelError("training diverged; MS-ISSM features lie between 0 and 2, so check the table's values")
+    info = {
+        "architecture": recipe,
+        "margin": _margin(held_out[chosen] - ratings.target) if folds else None,
+        "candidates": len(final),
+        "chosen": chosen,
+        "seed": seed,
+        "contents": sorted(groups(ratings.content)),
+    }
+    return Trained(network, info, held_out.get(chosen))
+
+
+def _row_weights(ratings: Ratings, masks: list[Mask]) -> Floats:
+    """Every content counts equally, however many data sets rated it."""
+    _, index, counts = np.unique(ratings.content, return_inverse=True, return_counts=True)
+    return np.asarray(np.array(masks) / counts[index])
+
+
+def _merit(scores: Floats, ratings: Ratings) -> float:
+    return float(np.nansum([srocc(scores[rows], ratings.mos[rows]) for rows in groups(ratings.dataset).values()]))
+
+
+def _margin(errors: Floats) -> float:
+    """The conformal quantile of the held-out errors; the whole scale if there are too few to tell."""
+    rank = math.ceil(COVERAGE * (len(errors) + 1))
+    return round(float(np.sort(np.abs(errors))[rank - 1]), 4) if rank <= len(errors) else 1.0
+
+
+@contextmanager
+def _reproducible(seed: int) -> Iterator[None]:
+    """Seed torch and keep it to one thread, whose number would change the rounding; then restore both."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
