@@ -16,7 +16,7 @@ class PointCloud:
         colors: (n, 3) RGB. Integers are 8 bit, or 16 bit if any is over 255; floats are 0..1, or 0..255 if any is
             over 1. They are kept as 8 bit.
         normals: (n, 3), used as they are.
-        reflectance: (n,) integers from 0 to 65535.
+        reflectance: (n,). Its metric needs whole numbers from 0 to 65535.
     """
 
     def __init__(self, points: Any, colors: Any = None, normals: Any = None, reflectance: Any = None) -> None:
@@ -26,7 +26,7 @@ class PointCloud:
         self.points = _copy(points, np.float32 if exact_in_float32 else np.float64)
         self.colors = None if colors is None else _to_8_bit(_checked("colors", colors, count, (3,)))
         self.normals = None if normals is None else _copy(_checked("normals", normals, count, (3,)), np.float32)
-        self.reflectance = None if reflectance is None else _to_16_bit(_checked("reflectance", reflectance, count, ()))
+        self.reflectance = None if reflectance is None else _checked("reflectance", reflectance, count, ()).copy()
         self.low, self.high = _bounds(self.points)
         if not np.isfinite([self.low, self.high]).all():
             self._keep(np.isfinite(self.points).all(axis=1))
@@ -34,6 +34,10 @@ class PointCloud:
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def longest_side(self) -> float:
+        return float((self.high - self.low).max())
 
     def _keep(self, kept: NDArray[np.bool_]) -> None:
         for name in ("points", "colors", "normals", "reflectance"):
@@ -81,13 +85,6 @@ def _to_8_bit(colors: NDArray[Any]) -> NDArray[np.uint8]:
         elif top > 255:
             colors = colors >> 8
     return _copy(colors, np.uint8)
-
-
-def _to_16_bit(reflectance: NDArray[Any]) -> NDArray[np.uint16]:
-    _largest("reflectance", reflectance, 65535)
-    if reflectance.dtype.kind == "f" and (reflectance != np.rint(reflectance)).any():
-        raise InputError("reflectance must be whole numbers")
-    return reflectance.astype(np.uint16)
 
 
 def _largest(name: str, values: NDArray[Any], limit: int) -> float:

@@ -37,16 +37,22 @@ def _thread(count: int, arguments: tuple[Any, ...]) -> None:
         body(item, *arguments)
 
 
-def _compiling_binder() -> Binder:
+def _make_binder() -> Binder:
+    primitives: Any = ModuleType("lanes")
+    vars(primitives).update(vars(lanes))
+    if SIMULATED:
+        from numba.cuda.simulator.kernelapi import FakeCUDAAtomic
+
+        primitives.atomic_add = FakeCUDAAtomic().add
+        return Binder(primitives, lambda function: function, b"")
     jit = cuda.jit(device=True, forceinline=True)
-    compiled: Any = ModuleType("lanes")
-    vars(compiled).update({name: jit(function) for name, function in inspect.getmembers(lanes, inspect.isfunction)})
-    compiled.WIDTH = lanes.WIDTH
-    compiled.local = compiled.shared = cuda.local.array
-    return Binder(compiled, jit, Path(lanes.__file__).read_bytes())
+    vars(primitives).update({name: jit(function) for name, function in inspect.getmembers(lanes, inspect.isfunction)})
+    primitives.local = primitives.shared = cuda.local.array
+    primitives.atomic_add = cuda.atomic.add
+    return Binder(primitives, jit, Path(lanes.__file__).read_bytes())
 
 
-_binder = Binder(lanes, lambda function: function, b"") if SIMULATED else _compiling_binder()
+_binder = _make_binder()
 
 
 def compile_kernel(kernel: Kernel, arguments: tuple[Any, ...], compiler: Callable[[Any, Any], Any]) -> Any:

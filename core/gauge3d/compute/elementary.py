@@ -1,9 +1,9 @@
-"""Elementary functions from plain arithmetic: unlike a library's, they fill SIMD lanes and agree on every device."""
+"""Small functions for kernels. Unlike a library's, they fill SIMD lanes and give the same bits on every device."""
 
 import math
 
 from gauge3d.compute import lanes
-from gauge3d.compute.kernel import inline
+from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.lanes import Value
 
 # Below exp(-NEGLIGIBLE_DECAY), a weight is lost in rounding beside a weight of 1.
@@ -12,6 +12,17 @@ NEGLIGIBLE_DECAY = 40.0
 # ln 2 in two parts, of which the first has so few bits that its small multiples are exact.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
+
+
+@inline
+def clear(values: Array, size: int) -> None:
+    for i in range(size):
+        values[i] = 0.0
+
+
+@inline
+def swap(values: Array, a: int, b: int, mask: Value) -> None:
+    values[a], values[b] = lanes.where(mask, values[b], values[a]), lanes.where(mask, values[a], values[b])
 
 
 @inline

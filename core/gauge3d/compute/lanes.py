@@ -83,9 +83,18 @@ def bits_of_f32(value: Value) -> Value:
     return np.int64(np.float32(value).view(np.int32))
 
 
+def bits_of_f64(value: Value) -> Value:
+    return np.float64(value).view(np.int64)
+
+
 def f32_of_bits(bits: Value) -> Value:
     return np.int32(bits).view(np.float32)
 
 
 def f64_of_bits(bits: Value) -> Value:
     return np.int64(bits).view(np.float64)
+
+
+def atomic_add(array: Any, index: int, amount: int) -> None:
+    """Add a plain number to an element of an int64 vector. Integers give the same sum in any order."""
+    array[index] += amount

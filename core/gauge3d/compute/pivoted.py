@@ -5,6 +5,7 @@ them fuses or reorders these operations.
 """
 
 from gauge3d.compute import lanes
+from gauge3d.compute.elementary import swap
 from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.lanes import Value
 
@@ -20,16 +21,11 @@ def _squared_norm(system: Array, start: int, stop: int) -> Value:
 
 
 @inline
-def _swap(values: Array, a: int, b: int, mask: Value) -> None:
-    values[a], values[b] = lanes.where(mask, values[b], values[a]), lanes.where(mask, values[a], values[b])
-
-
-@inline
 def _swap_columns(system: Array, rows: int, columns: int, step: int, pivot: Value) -> None:
     for column in range(step + 1, columns):
         if lanes.some(pivot == column):
             for row in range(rows):
-                _swap(system, step * rows + row, column * rows + row, pivot == column)
+                swap(system, step * rows + row, column * rows + row, pivot == column)
 
 
 @inline
@@ -96,4 +92,4 @@ def solve_pivoted(system: Array, rows: int, columns: int, sides: int, used_rows:
             system[base + step] = lanes.where(step < rank, value / system[step * rows + step], 0.0)
         for step in range(steps - 1, -1, -1):
             for column in range(step + 1, columns):
-                _swap(system, base + step, base + column, notes[step] == column)
+                swap(system, base + step, base + column, notes[step] == column)

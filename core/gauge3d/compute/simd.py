@@ -63,6 +63,17 @@ def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return result(mask, result, result), lambda context, builder, signature, operands: builder.select(*operands)
 
 
+@intrinsic
+def atomic_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        view = context.make_array(array)(context, builder, operands[0])
+        pointer = cgutils.get_item_pointer(context, builder, array, view, [operands[1]])
+        builder.atomic_rmw("add", pointer, operands[2], "monotonic")
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, types.int64), emit
+
+
 def _extreme(symbol: str) -> Any:
     @intrinsic
     def extreme(typing: Any, a: Any, b: Any) -> Any:
@@ -114,5 +125,6 @@ f32 = _unary(types.float32, types.float32)
 f64 = _unary(types.float64, types.float64)
 i64 = _unary(types.int64, types.int64)
 bits_of_f32 = _unary(types.float32, types.int64, _widen_bits)
+bits_of_f64 = _unary(types.float64, types.int64, _reinterpret)
 f32_of_bits = _unary(types.int32, types.float32, _reinterpret)
 f64_of_bits = _unary(types.int64, types.float64, _reinterpret)

@@ -127,7 +127,8 @@ def _to_cloud(vertices: NDArray[Any]) -> PointCloud:
             arrays[attribute] = structured_to_unstructured(vertices[names])
     if "points" not in arrays:
         raise _malformed("the vertex element lacks x, y or z")
-    return PointCloud(**arrays)
+    reflectance = next((vertices[name] for name in ("reflectance", "refc") if name in present), None)
+    return PointCloud(**arrays, reflectance=reflectance)
 
 
 def write_ply(path: str | os.PathLike[str], cloud: PointCloud) -> None:

@@ -23,6 +23,13 @@ class MetricInfo:
 
 METRICS = {
     "msissm": MetricInfo("msissm", 1, ("msissm",), "higher", needs=("colors",), default=True),
+    "d1": MetricInfo("mpeg", 1, ("d1_mse", "d1_psnr", "d1_hausdorff_psnr"), "higher", default=True),
+    "d2": MetricInfo("mpeg", 1, ("d2_mse", "d2_psnr", "d2_hausdorff_psnr"), "higher", default=True),
+    "color": MetricInfo(
+        "mpeg", 1, ("y_psnr", "cb_psnr", "cr_psnr", "yuv_psnr"), "higher", needs=("colors",), default=True
+    ),
+    "reflectance": MetricInfo("mpeg", 1, ("reflectance_psnr",), "higher", needs=("reflectance",)),
+    "pcqm": MetricInfo("pcqm", 1, ("pcqm",), "lower", needs=("colors",)),
 }
 
 

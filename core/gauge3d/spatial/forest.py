@@ -136,3 +136,30 @@ def next_leaf(
             depth += lanes.i64(lanes.some(for_left) & lanes.some(for_right))
             wanted = lanes.some(for_left | for_right)
     return 0, 0, 0
+
+
+@inline
+def _trailing_zeros(number: int) -> Value:
+    return (lanes.bits_of_f32(number & -number) >> 23) - 127
+
+
+@inline
+def next_leaf_in_order(forest: Forest, x: Value, y: Value, z: Value, reach: Value, node: int) -> tuple[int, int, int]:
+    """Walk the first tree from left to right, from `node`, which is 1 at the start, to a leaf that some lane can reach.
+
+    Each lane meets its points in the same order whatever the other lanes hold, which a sum needs. Gives the start
+    and stop of the leaf's points, which are equal once the walk is over, and the node to go on from.
+    """
+    while node > 0:
+        here = node
+        wanted = lanes.some(_box_distance(forest.boxes, 0, here, x, y, z) <= reach)
+        if wanted and here < forest.boxes.shape[1] >> 1:
+            node = 2 * here
+            continue
+        node += 1
+        node >>= _trailing_zeros(node)  # Up while this was a right child, then over to the right.
+        node = node if node > 1 else 0
+        if wanted:
+            start, stop = leaf_points(forest, 0, here)
+            return start, stop, node
+    return 0, 0, 0

@@ -61,7 +61,7 @@ def _find_members(item: int, packets: int, forest: Forest, anchors: Anchors, mem
     anchor = lanes.minimum(lanes.ids(item % packets), count - 1)
     x, y, z = anchors.points[anchor, 0], anchors.points[anchor, 1], anchors.points[anchor, 2]
     nearest, stack = lanes.local(PATCH, np.int64), lanes.shared(STACK, np.int32)
-    find_nearest(forest, scale, x, y, z, locate(forest, scale, anchors.keys[lanes.first(anchor)]), PATCH, nearest, stack)
+    find_nearest(forest, scale, x, y, z, locate(forest, scale, anchors.keys[lanes.first(anchor)]), PATCH, None, nearest, stack)
     for rank in range(PATCH):
         members[scale * count + anchor, rank] = nearest[rank]
         if rank < forest.starts[scale + 1] - forest.starts[scale]:
@@ -87,7 +87,7 @@ def _fit_curvatures(item: int, packets: int, forest: Forest, wanted: Array, curv
     voxel = wanted[lanes.minimum(position, stop - 1)]
     nearest, stack = lanes.local(_FIT, np.int64), lanes.shared(STACK, np.int32)
     x, y, z = points[voxel, 0], points[voxel, 1], points[voxel, 2]
-    find_nearest(forest, scale, x, y, z, lanes.first(voxel), _FIT, nearest, stack)
+    find_nearest(forest, scale, x, y, z, lanes.first(voxel), _FIT, None, nearest, stack)
 
     rows = min(_FIT, forest.starts[scale + 1] - forest.starts[scale])
     system, notes = lanes.local(_FIT_SYSTEM, np.float64), lanes.local(_FIT_NOTES, np.float64)

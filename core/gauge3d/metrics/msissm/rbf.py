@@ -8,7 +8,7 @@ import numpy as np
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import absolute
+from gauge3d.compute.elementary import absolute, clear
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.pivoted import solve_pivoted
@@ -77,8 +77,7 @@ def _solve_singular(packet: int, patches: Array, chosen: Array, fits: Array) -> 
     points = lanes.local(COORDINATES, np.float64)
     system, notes = lanes.local(_SYSTEM, np.float64), lanes.local(_NOTES, np.float64)
     load_points(patches, patch, points)
-    for entry in range(_SYSTEM):
-        system[entry] = 0.0
+    clear(system, _SYSTEM)
     count = lanes.f64(0)
     for i in range(PATCH):
         present = patches[patch, i, 3]

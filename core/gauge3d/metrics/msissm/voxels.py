@@ -43,7 +43,7 @@ class Voxels(NamedTuple):
 
 def frame_of(reference: PointCloud) -> Frame:
     x, y, z = reference.low.tolist()
-    return Frame(x, y, z, float((reference.high - reference.low).max()) or 1.0)
+    return Frame(x, y, z, reference.longest_side or 1.0)
 
 
 def voxelise(device: Device, points: Array, colors: Array, frame: Frame) -> Voxels:
@@ -120,7 +120,8 @@ def _average_voxels(
             totals[column] += sums[cell, column]
     count = lanes.f64(totals[6])
     for axis in range(3):
-        points[voxel, axis] = lanes.f64(totals[axis]) / (count * _STEPS_PER_UNIT)
+        # The authors divide a float32 sum. On flat content, the rounding noise of that shows in the curvatures.
+        points[voxel, axis] = lanes.f32(lanes.f64(totals[axis]) / _STEPS_PER_UNIT) / lanes.f32(count)
         colors[voxel, axis] = lanes.i64(lanes.f64(totals[axis + 3]) / count)
     keys[voxel] = cell_keys[start]
     if start == 0:

@@ -1,0 +1,63 @@
+"""Compare clouds as pc_error does, with one neighbour search in each direction for all the errors."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gauge3d.metrics.base import Subject
+from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions
+from gauge3d.metrics.mpeg.direction import Errors, measure
+from gauge3d.metrics.mpeg.merging import Merged, fits_float32, merge
+from gauge3d.metrics.mpeg.normals import Normals, estimate_normals, given_normals, transfer_normals
+from gauge3d.spatial.ties import FIRST_FETCH, MOST, find_ties
+
+COLOR_PEAKS = {ColorSpace.RGB: (255, 255, 255), ColorSpace.BT709: (1, 1, 1), ColorSpace.YCOCG_R: (255, 511, 511)}
+REFLECTANCE_PEAK = 65535
+
+
+def psnr(error: float, peak: float, dimensions: int = 1) -> float:
+    return 10 * math.log10(dimensions * peak * peak / error) if error > 0 else math.inf
+
+
+class Comparison(NamedTuple):
+    forward: Errors  # each reference point looks in the distorted cloud
+    backward: Errors
+
+    @property
+    def symmetric(self) -> Errors:
+        return Errors(*np.maximum(self.forward, self.backward).tolist())
+
+
+class Comparer:
+    """A merged and indexed reference, with normals if D2 is wanted."""
+
+    def __init__(self, reference: Subject, rules: Conditions, colors: bool, reflectance: bool) -> None:
+        self._device, self._rules = reference.device, rules
+        self.narrow = fits_float32(reference.cloud)
+        self.reference = self.merge(reference, colors, reflectance)
+        self._normals: Normals | None = None
+
+    def use_normals(self, carrier: Subject | None, reference: Subject) -> None:
+        """Measure D2 too, with the normals of `carrier`, or with estimated ones if that is None."""
+        if carrier is None:
+            self._normals = estimate_normals(self._device, self.reference)
+        else:
+            self._normals = given_normals(carrier, reference, self.reference, self.narrow)
+
+    def merge(self, subject: Subject, colors: bool, reflectance: bool) -> Merged:
+        return merge(subject, self.narrow, self._rules.duplicates, colors, reflectance)
+
+    def compare(self, distorted: Merged) -> Comparison:
+        device, rules, reference = self._device, self._rules, self.reference
+        most = MOST if rules.average_normals else FIRST_FETCH
+        forward = find_ties(device, reference.points, distorted.index, rules.tie_tolerance, most)
+        backward = find_ties(device, distorted.points, reference.index, rules.tie_tolerance, most)
+        own = derived = device.empty((0, 3), np.float32)
+        if self._normals is not None:
+            own = self._normals.vectors
+            derived = transfer_normals(device, self._normals, forward, backward, rules.average_normals)
+        return Comparison(
+            measure(device, reference, distorted, derived, forward, rules),
+            measure(device, distorted, reference, own, backward, rules),
+        )

@@ -1,0 +1,34 @@
+"""The settings of MPEG's pc_error. The defaults are those of the common test conditions."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Duplicates(IntEnum):
+    KEEP = 0
+    FIRST = 1
+    AVERAGE = 2
+
+
+class TiedColor(IntEnum):
+    """Which colour stands for a set of tied neighbours."""
+
+    FIRST = 0
+    MEAN = 1
+    WEIGHTED_MEAN = 2
+    CLOSEST = 3
+    FARTHEST = 4
+
+
+class ColorSpace(IntEnum):
+    RGB = 0
+    BT709 = 1
+    YCOCG_R = 8
+
+
+class Conditions(NamedTuple):
+    duplicates: Duplicates = Duplicates.AVERAGE
+    tied_color: TiedColor = TiedColor.MEAN
+    average_normals: bool = True
+    color_space: ColorSpace = ColorSpace.BT709
+    tie_tolerance: float = 1e-8

@@ -1,0 +1,136 @@
+"""Normals for D2: the reference's own, or estimated; and from them, the distorted cloud's."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.compute import lanes
+from gauge3d.compute.device import Device
+from gauge3d.compute.elementary import clear
+from gauge3d.compute.kernel import Array, inline, kernel
+from gauge3d.errors import InputError
+from gauge3d.metrics.base import Subject
+from gauge3d.metrics.mpeg.conditions import Duplicates
+from gauge3d.metrics.mpeg.merging import Merged, merge
+from gauge3d.spatial.forest import STACK, Forest
+from gauge3d.spatial.frames import FRAME, MOMENTS, add_moments, principal_frame
+from gauge3d.spatial.nearest import Tags, find_nearest, hashed_tags
+from gauge3d.spatial.ties import Ties, find_ties
+
+NEIGHBORS = 16
+# How far, as a share of the box, a normals file's positions may be from the reference's: text keeps about 6 digits.
+_SAME_PLACE = 1e-4
+
+
+class Normals(NamedTuple):
+    vectors: Array  # (n, 3) float32, for the merged reference; NaN where there is none
+    signed: bool  # false if each vector's sign is arbitrary
+    scale: float  # vectors are summed as whole multiples of 1 / scale, so that the order cannot matter
+
+
+def usable(normals: NDArray[np.float32] | None) -> bool:
+    """Some programs write zeros where they have no normals, and D2 would then find no error at all."""
+    return normals is not None and _largest(normals) > 0
+
+
+def _largest(normals: NDArray[np.float32]) -> float:
+    largest = max(-normals.min(), normals.max())
+    return float(largest if np.isfinite(largest) else np.abs(normals[np.isfinite(normals)]).max(initial=0))
+
+
+def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: bool) -> Normals:
+    """The normals of `carrier`, which is the reference or a cloud with its positions in any order."""
+    device, values, sources = reference.device, carrier.cloud.normals, merged.sources
+    assert values is not None
+    if carrier is not reference and not np.array_equal(carrier.cloud.points, reference.cloud.points):
+        other = merge(carrier, narrow, Duplicates.FIRST)
+        nearest = find_ties(device, merged.points, other.index, 0.0, most=1).members[0]
+        gap = float(abs(other.points[nearest] - merged.points).max())
+        if gap > _SAME_PLACE * reference.cloud.longest_side:
+            raise InputError(f"the normals file is of another cloud: some point is {gap:.6g} or more from all of its")
+        sources = other.sources[nearest]
+    vectors = device.empty((len(sources), 3), np.float32)
+    device.launch(_gather_normals, len(sources), device.upload(values), sources, vectors)
+    return Normals(vectors, True, 2.0**34 / 2.0 ** int(np.frexp(_largest(values))[1]))
+
+
+@kernel(grain=32768)
+def _gather_normals(i: int, values: Array, sources: Array, vectors: Array) -> None:
+    x, y, z = values[sources[i], 0], values[sources[i], 1], values[sources[i], 2]
+    spoiled = (x - x) + (y - y) + (z - z)  # NaN unless all three are finite.
+    vectors[i, 0], vectors[i, 1], vectors[i, 2] = x + spoiled, y + spoiled, z + spoiled
+
+
+def estimate_normals(device: Device, merged: Merged) -> Normals:
+    """The direction of least spread among each point's nearest points."""
+    vectors, tags = device.empty((len(merged.points), 3), np.float32), hashed_tags(device, merged.points)
+    device.launch(_estimate, device.packets(len(vectors)), merged.index.forest, tags, vectors)
+    return Normals(vectors, False, 2.0**34)
+
+
+@kernel(grain=128)
+def _estimate(packet: int, forest: Forest, tags: Tags, vectors: Array) -> None:
+    points = forest.points
+    i = lanes.minimum(lanes.ids(packet), len(points) - 1)
+    x, y, z = points[i, 0], points[i, 1], points[i, 2]
+    nearest, stack = lanes.local(NEIGHBORS, np.int64), lanes.shared(STACK, np.int32)
+    moments, frame = lanes.local(MOMENTS, np.float64), lanes.local(FRAME, np.float64)
+    find_nearest(forest, 0, x, y, z, lanes.first(i), NEIGHBORS, tags, nearest, stack)
+    clear(moments, MOMENTS)
+    for rank in range(NEIGHBORS):
+        j = nearest[rank]
+        add_moments(moments, 1.0 if rank < len(points) else 0.0, points[j, 0] - x, points[j, 1] - y, points[j, 2] - z)
+    principal_frame(moments, frame)
+    for axis in range(3):
+        vectors[i, axis] = frame[axis]
+
+
+def transfer_normals(device: Device, normals: Normals, forward: Ties, backward: Ties, average: bool) -> Array:
+    """Each distorted point's normal: the mean over the reference points whose nearest it is, or else over its own."""
+    count = len(backward.counts)
+    sums, vectors = device.zeros(4 * count, np.int64), device.empty((count, 3), np.float32)
+    device.launch(_hand_over, len(forward.counts), normals, forward, backward, average, sums)
+    device.launch(_average, count, normals, backward, average, sums, vectors)
+    return vectors
+
+
+@inline
+def _signed_scale(normals: Normals, source: int, backward: Ties, target: int) -> float:
+    """Turns a vector of arbitrary sign to the side of the normal that is nearest to the target, lest they cancel."""
+    if normals.signed:
+        return normals.scale
+    vectors, guide = normals.vectors, backward.members[0, target]
+    product = lanes.f32(0)
+    for axis in range(3):
+        product += vectors[source, axis] * vectors[guide, axis]
+    return -normals.scale if product < 0 else normals.scale
+
+
+@kernel(grain=8192)
+def _hand_over(source: int, normals: Normals, forward: Ties, backward: Ties, average: bool, sums: Array) -> None:
+    if normals.vectors[source, 0] != normals.vectors[source, 0]:
+        return
+    for rank in range(lanes.i64(forward.exact[source]) if average else 1):
+        target = lanes.i64(forward.members[rank, source])
+        scale = _signed_scale(normals, source, backward, target)
+        for axis in range(3):
+            lanes.atomic_add(sums, 4 * target + axis, lanes.i64(lanes.f64(normals.vectors[source, axis]) * scale))
+        lanes.atomic_add(sums, 4 * target + 3, 1)
+
+
+@kernel(grain=16384)
+def _average(target: int, normals: Normals, backward: Ties, average: bool, sums: Array, vectors: Array) -> None:
+    count = sums[4 * target + 3]
+    x, y, z = lanes.f64(sums[4 * target]), lanes.f64(sums[4 * target + 1]), lanes.f64(sums[4 * target + 2])
+    if count == 0:
+        for rank in range(lanes.i64(backward.exact[target]) if average else 1):
+            source = backward.members[rank, target]
+            if normals.vectors[source, 0] == normals.vectors[source, 0]:
+                scale = _signed_scale(normals, source, backward, target)
+                x += lanes.f64(normals.vectors[source, 0]) * scale
+                y += lanes.f64(normals.vectors[source, 1]) * scale
+                z += lanes.f64(normals.vectors[source, 2]) * scale
+                count += 1
+    divisor = normals.scale * count if count else np.nan
+    vectors[target, 0], vectors[target, 1], vectors[target, 2] = x / divisor, y / divisor, z / divisor

@@ -1,0 +1,59 @@
+"""The peak of the geometry PSNRs."""
+
+import math
+
+import numpy as np
+
+from gauge3d.compute import lanes
+from gauge3d.compute.device import Device
+from gauge3d.compute.kernel import Array, kernel
+from gauge3d.errors import InputError
+from gauge3d.metrics.base import Subject
+from gauge3d.spatial.forest import STACK, Forest
+from gauge3d.spatial.nearest import find_nearest
+
+# Whole coordinates beyond this, or negative ones, are not counted from the corner of a voxel grid.
+_LARGEST_GRID = 2**21
+# pc_error takes points this close for one.
+_COINCIDENT = 1e-10
+
+
+def default_peak(reference: Subject) -> tuple[float, str]:
+    """2^bits - 1 for a voxelised reference and the box diagonal for any other, with which of the two it is."""
+    cloud, device = reference.cloud, reference.device
+    if cloud.longest_side == 0:
+        raise InputError("all its points are in one place, so it has no size to take a peak from; give `peak`")
+    fractional = device.zeros(1, np.bool_)
+    device.launch(_find_fraction, len(cloud), reference.points, fractional)
+    if device.download(fractional)[0]:
+        return math.dist(cloud.low, cloud.high), "box diagonal"
+    on_grid = cloud.low.min() >= 0 and cloud.high.max() < _LARGEST_GRID
+    return 2.0 ** int(cloud.high.max() if on_grid else cloud.longest_side).bit_length() - 1, "bit depth"
+
+
+@kernel(grain=65536)
+def _find_fraction(i: int, points: Array, found: Array) -> None:
+    for axis in range(3):
+        if lanes.f64(lanes.i64(points[i, axis])) != points[i, axis] and not found[0]:
+            found[0] = True
+
+
+def spacing_range(device: Device, forest: Forest) -> tuple[float, float]:
+    """The least and greatest distance from a point to its nearest other one. The latter is pc_error's default peak."""
+    squared = device.empty(len(forest.points), np.float64)
+    device.launch(_spacings, device.packets(len(squared)), forest, squared)
+    apart = squared[squared > _COINCIDENT]
+    if len(apart) == 0:
+        raise InputError("no point stands apart from the others, so there is no spacing to take a peak from")
+    return math.sqrt(apart.min()), math.sqrt(apart.max())
+
+
+@kernel(grain=256)
+def _spacings(packet: int, forest: Forest, squared: Array) -> None:
+    points = forest.points
+    i = lanes.minimum(lanes.ids(packet), len(points) - 1)
+    x, y, z = points[i, 0], points[i, 1], points[i, 2]
+    nearest, stack = lanes.local(2, np.int64), lanes.shared(STACK, np.int32)
+    find_nearest(forest, 0, x, y, z, lanes.first(i), 2, None, nearest, stack)
+    dx, dy, dz = x - points[nearest[1], 0], y - points[nearest[1], 1], z - points[nearest[1], 2]
+    squared[i] = dx * dx + dy * dy + dz * dz

@@ -1,0 +1,68 @@
+"""PCQM (Meynet et al.): curvature and lightness, compared in the neighbourhood of each reference point."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.compute.kernel import Array
+from gauge3d.compute.reduce import reduce_columns
+from gauge3d.metrics.base import Measurement, Prepared, Subject
+from gauge3d.metrics.pcqm.lightness import lightness
+from gauge3d.metrics.pcqm.statistics import WEIGHTS, Side, local_features
+from gauge3d.metrics.pcqm.surface import fit_curvatures, project
+from gauge3d.options import Options
+from gauge3d.spatial.index import Index, build_index, sort_points
+from gauge3d.spatial.nearest import hashed_tags
+
+_RADIUS = 0.004
+
+
+class Metric(Prepared):
+    def __init__(self, reference: Subject, metrics: Sequence[str], options: Options) -> None:
+        cloud, self._device = reference.cloud, reference.device
+        # The original's size grows with the distance from the origin, until the radius swallows the cloud.
+        far = _size(cloud.low, cloud.high) > 4 * cloud.longest_side
+        self._origin = cloud.low if far else np.zeros(3)
+        self._size = _size(cloud.low - self._origin, cloud.high - self._origin) or 1.0
+        self._index, light = self._load(reference)
+        self._side = Side(self._index.forest.points, self._curvatures(self._index), light)
+
+    def score(self, distorted: Subject, metrics: Sequence[str]) -> Measurement:
+        device, points = self._device, self._side.points
+        count, packets = len(points), device.packets(len(points))
+        index, light = self._load(distorted)
+        projections, closest = device.empty((count, 3), np.float64), device.empty(count, np.int64)
+        device.launch(project, packets, points, index, hashed_tags(device, index.forest.points), projections, closest)
+        other = Side(projections, self._curvatures(index), light[closest])
+
+        table, radius = device.empty((count, len(WEIGHTS)), np.float64), _RADIUS * self._size
+        device.launch(local_features, packets, self._index.forest, self._side, other, 2 * radius, table)
+        features = dict(zip(WEIGHTS, (reduce_columns(device, table, len(WEIGHTS)) / count).tolist(), strict=True))
+        details = features | {"radius": radius, "origin": self._origin.tolist()}
+        return Measurement({"pcqm": sum(WEIGHTS[name] * features[name] for name in WEIGHTS)}, {"pcqm": details})
+
+    def _load(self, subject: Subject) -> tuple[Index, Array]:
+        """The cloud's index, and the lightness of its points."""
+        device, cloud, points = self._device, subject.cloud, subject.points
+        if self._origin.any():
+            points = points - device.upload(self._origin)
+        low, side = cloud.low - self._origin, cloud.longest_side
+        ordered = sort_points(device, points, low, side)
+        order = ordered.order
+        if ordered.may_repeat:  # Equal points are put in order of colour, so that the file's order cannot matter.
+            red, green, blue = (subject.colors[:, channel] + device.zeros(len(cloud), np.int64) for channel in range(3))
+            by_color = device.sort(red << 16 | green << 8 | blue)[1]
+            order = by_color[sort_points(device, points[by_color], low, side).order]
+        return build_index(device, ordered.points, ordered.keys, ordered.grid), lightness(device, subject.colors, order)
+
+    def _curvatures(self, index: Index) -> Array:
+        device, queries = self._device, self._index.forest.points
+        curvatures = device.empty(len(queries), np.float64)
+        radius = _RADIUS * self._size
+        device.launch(fit_curvatures, device.packets(len(queries)), queries, index, radius, self._size, curvatures)
+        return curvatures
+
+
+def _size(low: NDArray[np.float64], high: NDArray[np.float64]) -> float:
+    return float((np.abs(low) + np.maximum(high, 0)).max())

@@ -1,0 +1,154 @@
+"""Sort a cloud along a Morton curve, into an order that does not depend on the order that it came in."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gauge3d.compute import lanes
+from gauge3d.compute.device import Device
+from gauge3d.compute.kernel import Array, inline, kernel
+from gauge3d.compute.lanes import Value
+from gauge3d.spatial.forest import Forest, build_forest, locate
+from gauge3d.spatial.morton import morton_key
+
+# The leading bits of a float64 that can differ between two float32 numbers.
+_FLOAT32_BITS = 35
+
+
+class Grid(NamedTuple):
+    """The cells that Morton keys number: a corner, cells to a unit of length, and the last cell on an axis."""
+
+    x: float
+    y: float
+    z: float
+    scale: float
+    last: float
+
+
+class Index(NamedTuple):
+    """One tree over float64 points."""
+
+    forest: Forest
+    grid: Grid
+
+
+class Sorted(NamedTuple):
+    points: Array  # (n, 3) float64
+    keys: Array
+    order: Array  # where each point was; equal points are adjacent and keep their order
+    grid: Grid
+    may_repeat: bool  # false if no two points are equal
+
+
+def build_index(device: Device, points: Array, keys: Array, grid: Grid) -> Index:
+    return Index(build_forest(device, points, keys, [0, len(points)], np.float64), grid)
+
+
+def sort_points(device: Device, points: Array, low: Sequence[float], side: float, narrow: bool = False) -> Sorted:
+    """Sort points that lie in the cube of that lower corner and side. With `narrow`, round them to float32 first."""
+    count = len(points)
+    bits = (63 - count.bit_length()) // 3  # Few enough to sort in one pass.
+    scale = 2.0 ** (bits - max(math.frexp(side)[1], -900))  # A power of two, so that cells line up with voxels.
+    grid = Grid(float(low[0]), float(low[1]), float(low[2]), scale, 2.0**bits - 1)
+    keys = device.empty(count, np.int64)
+    device.launch(_key_points, device.packets(count), points, narrow, grid, keys)
+    keys, order = device.sort(keys)
+    ordered, crowded = device.empty((count, 3), np.float64), device.empty(count, np.bool_)
+    device.launch(_gather_points, count, points, narrow, order, keys, ordered, crowded)
+    crowded = device.nonzero(crowded)
+    if len(crowded) and _differ_within_cells(device, ordered, keys, crowded):
+        moved = _sort_within_cells(device, ordered, keys, crowded, bits, _FLOAT32_BITS if narrow else 64)
+        ordered[crowded], order[crowded] = ordered[moved], order[moved]
+    return Sorted(ordered, keys, order, grid, len(crowded) > 0)
+
+
+def distinct_runs(device: Device, points: Array) -> Array:
+    """Where each run of equal points begins among sorted ones, and where the last ends."""
+    flags = device.empty(len(points) + 1, np.bool_)
+    device.launch(_flag_distinct, len(flags), points, flags)
+    return device.nonzero(flags)
+
+
+@inline
+def _cell(coordinate: Value, low: float, grid: Grid) -> Value:
+    return lanes.i64(lanes.minimum(lanes.maximum((coordinate - low) * grid.scale, 0.0), grid.last))
+
+
+@inline
+def _key(grid: Grid, x: Value, y: Value, z: Value) -> Value:
+    return morton_key(_cell(x, grid.x, grid), _cell(y, grid.y, grid), _cell(z, grid.z, grid))
+
+
+@inline
+def point_near(index: Index, x: Value, y: Value, z: Value) -> int:
+    """A point at which to start a walk for these positions."""
+    return locate(index.forest, 0, _key(index.grid, lanes.first(x), lanes.first(y), lanes.first(z)))
+
+
+@inline
+def _widen(coordinate: Value, narrow: bool) -> Value:
+    return lanes.where(narrow, lanes.f64(lanes.f32(coordinate)), lanes.f64(coordinate)) + 0.0  # -0 becomes 0.
+
+
+@inline
+def _differ(points: Array, i: int, j: int) -> Value:
+    return (points[i, 0] != points[j, 0]) | (points[i, 1] != points[j, 1]) | (points[i, 2] != points[j, 2])
+
+
+@kernel(grain=4096)
+def _key_points(packet: int, points: Array, narrow: bool, grid: Grid, keys: Array) -> None:
+    i = lanes.minimum(lanes.ids(packet), len(points) - 1)
+    keys[i] = _key(grid, _widen(points[i, 0], narrow), _widen(points[i, 1], narrow), _widen(points[i, 2], narrow))
+
+
+@kernel(grain=32768)
+def _gather_points(i: int, points: Array, narrow: bool, order: Array, keys: Array, out: Array, crowded: Array) -> None:
+    for axis in range(3):
+        out[i, axis] = _widen(points[order[i], axis], narrow)
+    crowded[i] = (i > 0 and keys[i] == keys[i - 1]) or (i + 1 < len(keys) and keys[i] == keys[i + 1])
+
+
+@kernel(grain=65536)
+def _flag_distinct(i: int, points: Array, flags: Array) -> None:
+    flags[i] = i == 0 or i == len(points) or _differ(points, i, i - 1)
+
+
+def _differ_within_cells(device: Device, points: Array, keys: Array, crowded: Array) -> bool:
+    found = device.zeros(1, np.bool_)
+    device.launch(_find_difference, len(crowded), points, keys, crowded, found)
+    return bool(device.download(found)[0])
+
+
+@kernel(grain=65536)
+def _find_difference(item: int, points: Array, keys: Array, crowded: Array, found: Array) -> None:
+    i = crowded[item]
+    if not found[0] and i > 0 and keys[i] == keys[i - 1] and _differ(points, i, i - 1):
+        found[0] = True
+
+
+def _sort_within_cells(device: Device, points: Array, keys: Array, crowded: Array, bits: int, precision: int) -> Array:
+    """Order the points that share a cell along a Morton curve over the bits of their coordinates.
+
+    That curve has no limit of range or resolution, so the tree stays good even if a far outlier leaves the rest of
+    the cloud in one cell.
+    """
+    for shift in range(64 - precision, 64, bits):
+        digits = device.empty(len(crowded), np.int64)
+        device.launch(_key_bits, device.packets(len(crowded)), points, crowded, shift, (1 << bits) - 1, digits)
+        crowded = crowded[device.sort(digits)[1]]
+    return crowded[device.sort(keys[crowded])[1]]
+
+
+@inline
+def _digit(coordinate: Value, shift: int, mask: int) -> Value:
+    return lanes.bits_of_f64(coordinate) >> shift & mask
+
+
+@kernel(grain=4096)
+def _key_bits(packet: int, points: Array, chosen: Array, shift: int, mask: int, digits: Array) -> None:
+    item = lanes.minimum(lanes.ids(packet), len(chosen) - 1)
+    i = chosen[item]
+    x, y, z = _digit(points[i, 0], shift, mask), _digit(points[i, 1], shift, mask), _digit(points[i, 2], shift, mask)
+    digits[item] = morton_key(x, y, z)
