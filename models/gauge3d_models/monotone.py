@@ -50,7 +50,7 @@ class MonotoneNetwork(nn.Module):
 
 def mean_terms(features: Tensor) -> Tensor:
     """Features (rows, 45) to the terms of the power means (3, 3, 9, rows), less their value for identical clouds."""
-    x = features.T.unflatten(0, FEATURE_SHAPE)
+    x = torch.unflatten(features.T, 0, FEATURE_SHAPE)
     shared_axes = torch.cat([x[:, :, :3].mean(2, keepdim=True), x[:, :, 3:]], 2).flatten(1, 2)
     return (features.new_tensor(EXPONENTS).view(-1, 1, 1, 1) * (shared_axes / KNEE).log1p()).expm1()
 

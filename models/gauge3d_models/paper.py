@@ -21,7 +21,7 @@ class GroupedLinear(nn.Module):
         self.bias = nn.Parameter(torch.empty(groups, outputs).uniform_(-bound, bound))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.unflatten(1, (len(self.weight), -1))
+        x = torch.unflatten(x, 1, (len(self.weight), -1))
         if self.training:
             return (torch.einsum("rgi,goi->rgo", x, self.weight) + self.bias).flatten(1)
         # BLAS orders its sums by thread count and memory alignment; a score must depend on neither.
@@ -80,7 +80,7 @@ class ResGroupedMLP(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         x = (log_modulus(features) - self.mean) / self.deviation
-        by_scale = x.unflatten(1, FEATURE_SHAPE).transpose(1, 2).flatten(1)
+        by_scale = torch.unflatten(x, 1, FEATURE_SHAPE).transpose(1, 2).flatten(1)
         return torch.sigmoid(self.layers(by_scale)).squeeze(1)
 
 
@@ -105,7 +105,7 @@ def fit_paper(features: Tensor, targets: Tensor, epochs: int = EPOCHS) -> ResGro
     optimizer = torch.optim.AdamW(network.parameters(), lr=1e-3, weight_decay=1e-2, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs, eta_min=1e-5)
     for _ in range(epochs):
-        for batch in torch.randperm(len(features)).split(BATCH):
+        for batch in torch.split(torch.randperm(len(features)), BATCH):
             if len(batch) > 1:  # Batch norm needs two rows.
                 optimizer.zero_grad()
                 torch.autograd.backward(hybrid_loss(network(features[batch]), targets[batch]))

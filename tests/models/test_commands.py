@@ -1,0 +1,153 @@
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+import gauge3d
+from clouds import sample_cloud, write_ply
+from gauge3d_cli.main import main
+from gauge3d_models.model import load_model, run_network
+from gauge3d_models.training import train
+
+
+@pytest.fixture
+def pairs(tmp_path, write_table):
+    """A table of three contents at four levels of colour noise, with the contents interleaved."""
+    (tmp_path / "clouds").mkdir()
+    rows = []
+    for seed in range(3):
+        cloud = sample_cloud(3000, seed)
+        write_ply(tmp_path / f"clouds/{seed}.ply", cloud)
+        for mos, size in [(4.5, 2), (3.5, 5), (2.5, 12), (1.5, 30)]:
+            colors = np.clip(cloud.colors + np.random.default_rng(seed).normal(0, size, cloud.colors.shape), 0, 255)
+            write_ply(tmp_path / f"clouds/{seed}_{size}.ply", gauge3d.PointCloud(cloud.points, colors.astype(np.uint8)))
+            rows.append((mos, f"clouds\\{seed}.ply", f"clouds/{seed}_{size}.ply", f"ball{seed}"))
+    columns = zip(*sorted(rows), strict=True)
+    return write_table("pairs.csv", **dict(zip(["MOS", "Reference", "Distorted", "Content"], columns, strict=True)))
+
+
+def test_train_writes_a_model_that_predicts_and_a_card(tmp_path, table, ratings, command):
+    outcome = command("train", table, "--out", tmp_path / "models" / "mine")
+    model = load_model(outcome["model"])
+    assert (model.name, model.sha256) == ("mine", hashlib.sha256(Path(outcome["model"]).read_bytes()).hexdigest())
+    score, low, high = model.predict(ratings.values)
+    assert np.sqrt(np.mean((score - ratings.target) ** 2)) < 0.1
+    assert np.mean((low <= ratings.target) & (ratings.target <= high)) > 0.85
+    assert model.margin < 0.2
+    card = (tmp_path / "models" / "mine.md").read_text(encoding="utf-8")
+    assert model.sha256 in card
+    assert "| lab | 48 | 1 to 5 |" in card
+
+
+def test_the_paper_recipe_learns_and_follows_only_its_seed(ratings, set_threads):
+    state = torch.get_rng_state()
+    first = train(ratings, "paper", seed=1, interval=False)
+    assert stats.spearmanr(run_network(first.network, ratings.values), ratings.mos).statistic > 0.9
+    set_threads(2)
+    assert train(ratings, "paper", seed=1, interval=False).to_bytes() == first.to_bytes()
+    other = train(ratings, "paper", seed=2, interval=False)
+    assert (run_network(other.network, ratings.values) != run_network(first.network, ratings.values)).all()
+    assert torch.equal(torch.get_rng_state(), state)
+    assert torch.get_num_threads() == 2
+
+
+def test_the_documented_command_rebuilds_the_default(data, tmp_path, command):
+    command("train", data / "ratings/sjtu.csv", data / "ratings/mpccd.csv", "--out", tmp_path / "rebuilt")
+    features = np.random.default_rng(0).uniform(0, 1, (20, 45))
+    rebuilt, shipped = load_model(tmp_path / "rebuilt.safetensors"), load_model("msissm-v1")
+    np.testing.assert_allclose(rebuilt.predict(features), shipped.predict(features), atol=1e-3)
+
+
+def test_train_replaces_a_model_only_when_told_to(tmp_path, table, command, refusal):
+    path = tmp_path / "mine.safetensors"
+    path.write_bytes(b"earlier work")
+    assert "--force" in refusal("train", table, "--out", path)
+    assert path.read_bytes() == b"earlier work"
+    assert command("train", table, "--out", path, "--force")["sha256"] == load_model(path).sha256
+
+
+def test_a_model_trained_on_pairs_of_clouds_scores_by_name(tmp_path, pairs, command, monkeypatch):
+    command("train", pairs, "--out", tmp_path / "models/mine.safetensors", "--device", "cpu")
+    monkeypatch.setenv("GAUGE3D_MODELS_DIR", str(tmp_path / "models"))
+    good, bad = (
+        gauge3d.score(tmp_path / "clouds/0.ply", tmp_path / f"clouds/0_{size}.ply", ["msissm"], model="mine")
+        for size in (2, 30)
+    )
+    assert good.details["msissm"]["model"] == "mine"
+    assert good.scores["msissm"] > 0.7 > 0.3 > bad.scores["msissm"]
+
+
+def test_evaluate_scores_pairs_of_clouds(pairs, command):
+    report = command("evaluate", pairs, "--metric", "msissm", "--resamples", 20)
+    assert (report["subject"], report["seen_contents"]) == ("msissm-v1", [])
+    assert report["datasets"]["pairs"]["fold_average"]["srocc"] == pytest.approx(1)
+
+
+def test_a_faulty_pair_is_named_with_its_line(tmp_path, pairs, refusal):
+    (tmp_path / "clouds/1_30.ply").write_bytes(b"")
+    assert "line 3: 1_30.ply" in refusal("evaluate", pairs)
+    (tmp_path / "clouds/1_30.ply").unlink()
+    assert "line 3: there is no file" in refusal("evaluate", pairs)
+
+
+def test_one_reference_cannot_be_two_contents(pairs, refusal):
+    pairs.write_text(pairs.read_text().replace("ball0", "other", 1))
+    assert "0.ply is also the reference of other" in refusal("evaluate", pairs)
+
+
+@pytest.mark.parametrize("mapping", ["logistic", "gaussian"])
+def test_evaluate_takes_a_column_where_lower_is_better(write_table, ratings, command, mapping):
+    path = write_table("t.csv", content=ratings.content, mos=ratings.mos, error=100 - 7 * ratings.mos)
+    figures = command("evaluate", path, "--column", "error", "--mapping", mapping, "--resamples", 20)["datasets"]["t"]
+    assert figures["pooled"]["srocc"] == pytest.approx(-1)
+    assert figures["pooled"]["plcc"] > 0.99
+    assert figures["pooled"]["rmse"] < 0.15
+    assert figures["coverage"] is None
+
+
+def test_one_content_has_ranks_but_no_mapping_and_trains_nothing(tmp_path, table, command, refusal):
+    table.write_text("\n".join(table.read_text().splitlines()[:13]))
+    figures = command("evaluate", table)["datasets"]["lab"]
+    assert figures["pooled"]["srocc"] > 0.9
+    assert figures["pooled"]["plcc"] is figures["pooled_low"]["srocc"] is None
+    assert "two contents" in refusal("train", table, "--out", tmp_path / "mine")
+    assert "too few contents" in refusal("evaluate", table, "--recipe", "monotone")
+
+
+def test_evaluate_warns_of_contents_that_the_model_was_trained_on(table, capsys):
+    table.write_text(table.read_text().replace("bee", "Loot"))
+    assert main(["evaluate", str(table), "--resamples", "20"]) == 0
+    output = capsys.readouterr()
+    assert "msissm-v1 was trained on loot, so these figures are not leak-free" in output.err
+    assert "msissm-v1 on lab: 48 stimuli in 4 folds" in output.out
+
+
+def test_users_labels_stay_text_in_plot_and_card(tmp_path, table, command):
+    table.write_text(table.read_text().replace("blur", r"_$\bad{$<b>").replace("ant", "<b>[a](b)|"))
+    command("evaluate", table, "--resamples", 0, "--plot", tmp_path / "plot.svg")
+    assert r"_$\bad{$&lt;b&gt;" in (tmp_path / "plot.svg").read_text(encoding="utf-8")
+    command("train", table, "--out", tmp_path / "mine")
+    assert r"\<b\>\[a\](b)\|" in (tmp_path / "mine.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train lab.csv --out msissm-v2", "kept for a model that gauge3d ships"),
+        ("train lab.csv --out é", "cannot name a model"),
+        ("train gone.csv --out mine", "cannot read gone.csv"),
+        ("train lab.csv --out mine --scale 5 1", "--scale"),
+        ("train lab.csv --out mine --scale 0 1", "outside the scale 0 to 1"),
+        ("evaluate lab.csv --model gone", "unknown model 'gone'"),
+        ("evaluate lab.csv --column psnr", "no column named 'psnr'"),
+        ("evaluate lab.csv --train lab.csv", "--train needs --recipe"),
+        ("evaluate lab.csv --plot lab.csv", "must end in"),
+    ],
+)
+def test_bad_usage_names_its_cause_and_writes_nothing(tmp_path, table, refusal, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    assert message in refusal(*arguments.split())
+    assert list(tmp_path.iterdir()) == [table]

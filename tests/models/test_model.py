@@ -1,0 +1,130 @@
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from gauge3d_models.catalog import DEFAULT_MODEL, ModelError, find_model, list_models
+from gauge3d_models.model import load_model, serialise
+
+SHIPPED = ["msissm-paper-v1", "msissm-v1"]
+
+# A name fixes its scores for good. If these tests fail, give the changed model a new name; never edit the numbers.
+PINNED = {
+    "msissm-paper-v1": (
+        "3c314b590eab89cd2743dfa1e7e62df4555f026fc9c5696a7bfe76d90b68d9f2",
+        [0.9488873709, 0.9500747625, 0.9491114987, 0.8333335382, 0.5699484615],
+    ),
+    "msissm-v1": (
+        "0aee868cad8b69796cd8a6ced0a06600620967a9741cf77b7445c8b4f917c677",
+        [1.0, 0.9956348508, 0.8864383312, 0.5583676643, 0.2219336526],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_model_never_changes(name):
+    model, (sha256, scores) = load_model(name), PINNED[name]
+    assert (model.name, model.sha256) == (name, sha256)
+    features = np.outer([0, 0.05, 0.3, 0.6, 1], np.linspace(0.4, 1, 45))
+    np.testing.assert_allclose(model.predict(features).score, scores, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_score_depends_on_neither_batch_nor_threads(name, set_threads):
+    model, features = load_model(name), np.random.default_rng(0).uniform(0, 1, (37, 45))
+    set_threads(1)
+    alone = [model.predict(row[None]).score[0] for row in features]
+    for threads in (1, 2, 3):
+        set_threads(threads)
+        assert model.predict(features[::-1]).score[::-1].tolist() == alone
+        assert model.predict(np.asfortranarray(features)).score.tolist() == alone
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda row: load_model(name).predict([row]).score[0], features)) == alone
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_interval_surrounds_the_score_within_the_scale(name):
+    score, low, high = load_model(name).predict(np.outer(np.linspace(0, 2, 20), np.ones(45)))
+    assert ((low >= 0) & (low < score) & (score <= high) & (high <= 1)).all()
+    assert score.dtype == low.dtype == high.dtype == np.float64
+
+
+def test_no_rows_give_no_scores():
+    assert load_model(DEFAULT_MODEL).predict(np.empty((0, 45))).score.shape == (0,)
+
+
+@pytest.mark.parametrize("features", [np.zeros(45), np.zeros((1, 44)), np.full((1, 45), np.nan), -np.ones((1, 45))])
+def test_impossible_features_are_refused(features):
+    with pytest.raises(ModelError, match="features must"):
+        load_model(DEFAULT_MODEL).predict(features)
+
+
+@pytest.mark.parametrize(("module", "absent"), [("catalog", "numpy torch"), ("model", "scipy matplotlib gauge3d")])
+def test_imports_stay_light(module, absent):
+    code = f"import sys, gauge3d_models.{module}; print(*sys.modules)"
+    assert not set(absent.split()) & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_a_users_folder_adds_models_but_shadows_none(tmp_path, monkeypatch):
+    for name in ("mine", "msissm-v1", "MSISSM-v7", "not a name"):
+        shutil.copy(find_model("msissm-paper-v1"), tmp_path / f"{name}.safetensors")
+    monkeypatch.setenv("GAUGE3D_MODELS_DIR", str(tmp_path))
+    assert [item["name"] for item in json.loads(json.dumps(list_models(tmp_path)))] == [*SHIPPED, "mine"]
+    assert load_model("mine").sha256 == PINNED["msissm-paper-v1"][0]
+    assert load_model("msissm-v1").sha256 == PINNED["msissm-v1"][0]
+    with pytest.raises(ModelError, match="kept for a model that gauge3d ships"):
+        load_model(tmp_path / "msissm-v1.safetensors")
+
+
+def test_only_names_are_looked_up(tmp_path):
+    (tmp_path / "models").mkdir()
+    shutil.copy(find_model(DEFAULT_MODEL), tmp_path / "outside.safetensors")
+    for name in ("../outside", str(tmp_path / "outside"), "", "msissm-v1\n", "a\0b", "x" * 500, "missing"):
+        with pytest.raises(ModelError, match=r"unknown model .* choose from msissm-paper-v1, msissm-v1"):
+            find_model(name, tmp_path / "models")
+
+
+def test_loading_is_cached_until_the_file_is_replaced(tmp_path):
+    path, shipped = tmp_path / "mine.safetensors", load_model(DEFAULT_MODEL)
+    path.write_bytes(serialise(shipped.network, shipped.info | {"margin": 0.1}))
+    assert load_model(path) is load_model(str(path))
+    (tmp_path / "new").write_bytes(serialise(shipped.network, shipped.info | {"margin": 0.2}))
+    os.utime(tmp_path / "new", ns=(0, path.stat().st_mtime_ns))  # The same size and date.
+    (tmp_path / "new").replace(path)
+    assert load_model(path).margin == 0.2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "newer release"),
+        ({"architecture": "forest"}, "newer release"),
+        ({"architecture": "paper"}, "damaged"),
+        ({"margin": -1}, "damaged"),
+    ],
+)
+def test_a_file_that_this_release_cannot_use_is_refused(tmp_path, change, message):
+    shipped = load_model(DEFAULT_MODEL)
+    (tmp_path / "m.safetensors").write_bytes(serialise(shipped.network, shipped.info | change))
+    with pytest.raises(ModelError, match=message):
+        load_model(tmp_path / "m.safetensors")
+
+
+@pytest.mark.parametrize(
+    "content", [b"", pickle.dumps({"weights": [1.0]}), find_model(DEFAULT_MODEL).read_bytes()[:-9]]
+)
+def test_an_empty_pickled_or_truncated_file_is_refused(tmp_path, content):
+    (tmp_path / "m.safetensors").write_bytes(content)
+    with pytest.raises(ModelError, match=r"m\.safetensors is not a model"):
+        load_model(tmp_path / "m.safetensors")
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(ModelError, match=r"cannot read the model .*gone\.safetensors"):
+        load_model(tmp_path / "gone.safetensors")

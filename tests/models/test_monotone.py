@@ -1,0 +1,46 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from gauge3d_models.catalog import DEFAULT_MODEL
+from gauge3d_models.model import freeze, load_model, run_network
+from gauge3d_models.monotone import MonotoneNetwork
+
+FEATURES = arrays(np.float64, 45, elements=st.floats(0, 2))
+STEPS = st.floats(1e-6, 1)
+
+
+def check_promises(network, features, step):
+    scores = run_network(network, np.vstack([np.zeros(45), features, features + step * np.eye(45)]))
+    assert scores[0] == 1
+    assert 0 < scores[1] <= 1
+    assert (scores[2:] < scores[1]).all()
+
+
+@given(FEATURES, STEPS)
+def test_the_default_falls_strictly_as_any_feature_grows(features, step):
+    check_promises(load_model(DEFAULT_MODEL).network, features, step)
+
+
+@given(FEATURES, STEPS, st.integers(0, 2**32 - 1))
+def test_so_does_a_network_with_any_parameters(features, step, seed):
+    network, generator = freeze(MonotoneNetwork()), torch.Generator().manual_seed(seed)
+    for tensor in network.buffers():
+        tensor.uniform_(-1, 1, generator=generator)
+    check_promises(network, features, step)
+
+
+def test_the_default_is_flat_at_neither_end():
+    levels = np.array([0, 0.001, 1.05, 1.051])  # Rated stimuli reach about 1.05.
+    scores = load_model(DEFAULT_MODEL).predict(np.outer(levels, np.ones(45))).score
+    assert scores[0] - scores[1] > 5e-5
+    assert scores[2] - scores[3] > 5e-5
+
+
+def test_the_three_axes_count_alike():
+    features = np.random.default_rng(0).uniform(0, 1, (9, 5))
+    rows = [features.ravel(), features[:, [2, 0, 1, 3, 4]].ravel()]
+    first, second = load_model(DEFAULT_MODEL).predict(rows).score
+    assert abs(first - second) < 1e-14
