@@ -17,6 +17,7 @@ COMMANDS = {
     "serve": "run the service: Redis, workers and the API",
     "worker": "run a worker for an existing service",
     "demo": "compress a sample object and score it through the service",
+    "pc-error": "stand in for MPEG's pc_error, with its flags and its output",
     "train": "train an MS-ISSM model on opinion scores",
     "evaluate": "measure how well a metric or model predicts opinion scores",
 }
@@ -44,3 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception:  # Python's own status, 1, would read as a missed quality gate.
         traceback.print_exc()
         return FAILED
+
+
+def pc_error() -> int:
+    return main(["pc-error", *sys.argv[1:]])

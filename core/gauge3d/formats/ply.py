@@ -23,7 +23,7 @@ _TYPES = {
         "i1": "char int8",
         "u1": "uchar uint8 bool",
         "i2": "short int16",
-        "u2": "ushort uint16",
+        "u2": "uint16 ushort",
         "i4": "int int32",
         "u4": "uint uint32",
         "i8": "int64",
