@@ -15,7 +15,9 @@ from gauge3d_workers.settings import Settings
 
 class Server(uvicorn.Server):
     def __init__(self, backend: Backend) -> None:
-        super().__init__(uvicorn.Config(create_app(backend), log_level="warning", timeout_graceful_shutdown=5))
+        # Idle connections outlast the client's own limit, so that it never reuses one that is being closed.
+        app = create_app(backend)
+        super().__init__(uvicorn.Config(app, log_level="warning", timeout_keep_alive=60, timeout_graceful_shutdown=5))
         self.backend = backend
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

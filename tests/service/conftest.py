@@ -8,10 +8,11 @@ from service.harness import Server
 
 @pytest.fixture(scope="session")
 def clouds(tmp_path_factory):
-    """A folder with a reference, two decodes of it, and files that cannot be scored."""
+    """A folder with a reference, normals for it, two decodes of it, and files that cannot be scored."""
     folder = tmp_path_factory.mktemp("clouds")
     cloud = sample_cloud(20_000)
     write_ply(folder / "reference.ply", cloud)
+    write_ply(folder / "normals.ply", PointCloud(cloud.points, normals=[(0.0, 0.6, 0.8)] * len(cloud)))
     write_ply(folder / "fine.ply", PointCloud(cloud.points, cloud.colors // 8 * 8))
     write_ply(folder / "coarse.ply", PointCloud(cloud.points // 2 * 2, cloud.colors // 32 * 32))
     write_ply(folder / "tiny.ply", PointCloud(cloud.points[:3], cloud.colors[:3]))

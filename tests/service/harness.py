@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import httpx
+import psutil
 
 from gauge3d import Options, Result, Scorer
 
@@ -50,8 +51,10 @@ def assert_problem(response, status, code, mentions=""):
 
 
 def has_ended(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return state[:1] in ("", "Z")
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Command:
@@ -84,8 +87,8 @@ class Command:
 
     def children(self, pattern=""):
         """The process ids of the command's own children whose command line matches."""
-        command = ["pgrep", "-P", str(self.process.pid), "-f", pattern or "."]
-        return [int(pid) for pid in subprocess.run(command, capture_output=True).stdout.split()]
+        children = psutil.Process(self.process.pid).children()
+        return [child.pid for child in children if re.search(pattern, " ".join(child.cmdline()))]
 
 
 class Server(Command):

@@ -19,9 +19,9 @@ def client(server):
 def test_results_equal_the_local_ones(client, clouds, tmp_path):
     odd = shutil.copy(clouds / "coarse.ply", tmp_path / 'a "b" é;%22.ply')
     decodes = [tmp_path / "missing.ply", clouds / "fine.ply", clouds / "truncated.ply", tmp_path, odd]
-    reference, done = clouds / "reference.ply", []
-    results = client.score(reference, decodes, Options(peak=255, normals=reference), done.append)
-    assert untimed(results) == local_results(reference, decodes, peak=255, normals=reference)
+    reference, normals, done = clouds / "reference.ply", clouds / "normals.ply", []
+    results = client.score(reference, decodes, Options(peak=255, normals=normals), done.append)
+    assert untimed(results) == local_results(reference, decodes, peak=255, normals=normals)
     assert [result.error is None for result in results] == [False, True, False, False, True]
     assert done == sorted(done)
     assert done[-1] == 5

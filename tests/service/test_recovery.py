@@ -13,7 +13,7 @@ from service.harness import Command, Server, eventually, has_ended, local_result
 
 @pytest.fixture(scope="module")
 def victim(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("s") / "data", "--lease-seconds", "4") as server:
+    with Server(tmp_path_factory.mktemp("s") / "data", "--lease-seconds", "6") as server:
         yield server
 
 
@@ -26,12 +26,16 @@ def stall(server, file):
     return pipe
 
 
+def submit(server, clouds):
+    return server.submit(clouds / "reference.ply", clouds / "fine.ply", clouds / "coarse.ply")
+
+
 @contextmanager
 def job_in_progress(server, clouds):
     """Hold a worker in the middle of a job for the length of the block."""
     decode = clouds / "coarse.ply"
     pipe = stall(server, decode)
-    job_id = server.submit(clouds / "reference.ply", clouds / "fine.ply", decode)
+    job_id = submit(server, clouds)
     with pipe.open("wb") as writer:
         pipe.unlink()
         pipe.write_bytes(decode.read_bytes())
@@ -52,19 +56,28 @@ def kill(*pids):
     eventually(lambda: all(map(has_ended, pids)))
 
 
-def test_a_slow_job_keeps_its_lease_and_can_be_canceled(victim, clouds):
+def test_a_slow_job_keeps_its_lease_over_a_restart_of_redis_and_can_be_canceled(victim, clouds):
     with job_in_progress(victim, clouds) as (job_id, release):
-        assert victim.job(job_id, wait=7)["status"] == "running"
+        kill(*victim.children("redis|valkey"))
+        eventually(lambda: victim.http.get("/readyz").is_success)
+        assert victim.job(job_id, wait=9)["status"] == "running"
         assert f"job {job_id} lost" not in victim.log
         assert victim.http.post(f"/v1/jobs/{job_id}/cancel").json()["status"] == "canceled"
         release()
-    assert_scored(victim, clouds, victim.submit(*(clouds / f"{name}.ply" for name in ("reference", "fine", "coarse"))))
+    assert_scored(victim, clouds, submit(victim, clouds))
     assert victim.job(job_id)["status"] == "canceled"
 
 
-def test_the_scoring_process_is_killed(victim, clouds):
+def test_the_scoring_process_is_killed_and_then_its_replacement(victim, clouds):
+    def scoring_process():
+        return victim.http.get("/v1/workers").json()["workers"][0]["pid"]
+
     with job_in_progress(victim, clouds) as (job_id, _):
-        kill(victim.http.get("/v1/workers").json()["workers"][0]["pid"])
+        kill(first := scoring_process())
+    waiting = submit(victim, clouds)
+    eventually(lambda: scoring_process() != first)
+    kill(scoring_process())
+    assert_scored(victim, clouds, waiting)
     assert_scored(victim, clouds, job_id)
 
 
@@ -74,7 +87,7 @@ def test_a_job_ends_while_redis_is_down(victim, clouds):
         release()
     eventually(lambda: victim.http.get("/readyz").is_success)
     assert_scored(victim, clouds, job_id)
-    assert_scored(victim, clouds, victim.submit(*(clouds / f"{name}.ply" for name in ("reference", "fine", "coarse"))))
+    assert_scored(victim, clouds, submit(victim, clouds))
 
 
 def test_the_worker_the_api_and_redis_are_all_killed(victim, clouds):

@@ -5,7 +5,7 @@ import sys
 import warnings
 from contextlib import suppress
 
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from redis import RedisError
 
 from gauge3d_workers.dispatch import create_celery
@@ -17,7 +17,8 @@ from gauge3d_workers.watchdog import Watchdog
 
 def main() -> None:
     stop_with_supervisor()
-    warnings.simplefilter("ignore", SecurityWarning)  # As root, Celery advises a flag that gauge3d does not have.
+    for advice in (SecurityWarning, CPendingDeprecationWarning):  # About Celery options that users cannot set here.
+        warnings.simplefilter("ignore", advice)
     settings = Settings.load()
     watchdog = Watchdog(worker_name(os.getpid()), settings)
     worker = create_celery(settings).Worker(

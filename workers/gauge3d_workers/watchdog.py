@@ -13,6 +13,8 @@ from gauge3d_workers.roster import Roster
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.tasks import attempt_name
 
+_MAX_STARTS = 3
+
 log = logging.getLogger(__name__)
 
 
@@ -24,6 +26,7 @@ class Watchdog:
         self.failure: str | None = None
         self._jobs = JobStore(redis, settings)
         self._limit = settings.item_seconds
+        self._starters: set[int] = set()  # The children seen since one was last ready.
         self._position: tuple[object, ...] = ()
         self._since = time.monotonic()
 
@@ -31,10 +34,11 @@ class Watchdog:
         """Renew the running attempt's lease, and stop the worker if its child could not start."""
         for request in list(celery_state.active_requests):
             self._check_attempt(attempt_name(self.name, request.id), request.worker_pid)
-        worker = self.roster.get(self.name)
-        if worker is not None and worker.status == "failed" and self.failure is None:
-            self.failure = worker.error
-            os.kill(os.getpid(), signal.SIGTERM)
+        if self.failure is None and (worker := self.roster.get(self.name)):
+            self._starters = self._starters | {worker.pid} if worker.status == "starting" else set()
+            self.failure = "it keeps dying while it loads" if len(self._starters) > _MAX_STARTS else worker.error
+            if self.failure is not None:
+                os.kill(os.getpid(), signal.SIGTERM)
 
     def _check_attempt(self, attempt: str, pid: int) -> None:
         job_id = self._jobs.renew(attempt)
