@@ -12,6 +12,7 @@ from gauge3d_models.catalog import ModelError
 from gauge3d_models.features import Floats
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -83,6 +84,8 @@ def _tabulate(path: Path, header: list[str], records: list[tuple[int, list[str]]
     for line, cells in records:
         if any(cells[len(header) :]):
             raise ModelError(f"{path}, line {line}: {len(cells)} cells, but the header has {len(header)}")
+    if _SUMMARY.fullmatch(label := records[-1][1][0]):
+        raise ModelError(f"{path}, line {records[-1][0]}: {label!r} looks like a summary, not a stimulus; remove it")
     rows = [cells + [""] * (len(header) - len(cells)) for _, cells in records]
     return Sheet(path, header, rows, [line for line, _ in records], delimiter)
 

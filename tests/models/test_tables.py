@@ -50,6 +50,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("1.5", "1,5"), "line 2: 4 cells, but the header has 3"),
         (CLEAN.replace("30.25", '"1,234"'), "line 2: my_score is '1,234'"),
         (CLEAN.replace(",41", ""), "line 3: my_score is empty"),
+        (CLEAN + "Total,5.5,71.25", "line 4: 'Total' looks like a summary"),
         (CLEAN.replace("1.5", "4"), "every mos is 4"),
         (CLEAN.replace("1.5", "-2"), "--scale"),
         ("content,mos,my_score,mos_min,mos_max\na,1,1,1,5\nb,6,2,1,5", "outside the scale 1 to 5"),
