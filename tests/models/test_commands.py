@@ -80,10 +80,16 @@ def test_a_model_trained_on_pairs_of_clouds_scores_by_name(tmp_path, pairs, comm
     assert good.scores["msissm"] > 0.7 > 0.3 > bad.scores["msissm"]
 
 
-def test_evaluate_scores_pairs_of_clouds(pairs, command):
-    report = command("evaluate", pairs, "--metric", "msissm", "--resamples", 20)
-    assert (report["subject"], report["seen_contents"]) == ("msissm-v1", [])
+@pytest.mark.parametrize(("metric", "subject"), [("msissm", "msissm-v1"), ("y_psnr", "y_psnr")])
+def test_evaluate_scores_pairs_of_clouds(pairs, command, metric, subject):
+    report = command("evaluate", pairs, "--metric", metric, "--resamples", 20)
+    assert (report["subject"], report["seen_contents"]) == (subject, [])
     assert report["datasets"]["pairs"]["fold_average"]["srocc"] == pytest.approx(1)
+
+
+def test_a_score_that_never_varies_has_no_figures(pairs, command):
+    figures = command("evaluate", pairs, "--metric", "d1_psnr", "--resamples", 20)["datasets"]["pairs"]
+    assert set(figures["pooled"].values()) == {None}
 
 
 def test_a_faulty_pair_is_named_with_its_line(tmp_path, pairs, refusal):
