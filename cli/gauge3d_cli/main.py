@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from gauge3d import Gauge3dError, InputError, __version__
+from gauge3d_cli.table import printable
 
 BAD_INPUT = 2
 FAILED = 3
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except Gauge3dError as error:
-        print(f"gauge3d: {error}", file=sys.stderr)
+        print("gauge3d:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else FAILED
     except KeyboardInterrupt:
         return FAILED

@@ -43,8 +43,10 @@ class DeviceError(Gauge3dError):
 
 @contextmanager
 def blame(name: str) -> Iterator[None]:
-    """Put the name of an input before the message of any `InputError` raised within."""
+    """Put the name of an input before the message of any `InputError` raised within, unless an option is at fault."""
     try:
         yield
     except InputError as error:
+        if error.code == "invalid_option":
+            raise
         raise InputError(f"{name}: {error}", error.code) from None

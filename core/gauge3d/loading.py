@@ -47,7 +47,9 @@ class Input:
         assert loading is not None
         with blame(self.name):
             cloud = loading if isinstance(loading, PointCloud) else loading.result()
-        self._counts = {"points": len(cloud) + cloud.dropped} | ({"dropped": cloud.dropped} if cloud.dropped else {})
+        self._counts["points"] = len(cloud) + cloud.dropped
+        if cloud.dropped:
+            self._counts["dropped"] = cloud.dropped
         return cloud
 
     def describe(self) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """Before a process first runs a metric on a GPU, check a tiny sample against the CPU."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.cloud import PointCloud
 from gauge3d.compute import get_device
@@ -20,7 +22,7 @@ def sample_pair(single_precision: bool = True) -> tuple[PointCloud, PointCloud]:
     """A small object with flat and curved parts, and a coarser copy; between them they reach every kernel."""
     sample = sample_cloud(1500)
     assert sample.colors is not None
-    points = sample.points.astype(np.float32 if single_precision else np.float64)
+    points: NDArray[Any] = sample.points.astype(np.float32 if single_precision else np.float64)
     points[0] = 200  # A far point shrinks the object in its box, until its points are as dense as a real scan's.
     reference = PointCloud(points, sample.colors, reflectance=sample.colors[:, 0])
     colors = sample.colors[::2] & 0xF0

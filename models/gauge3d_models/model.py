@@ -82,7 +82,7 @@ def load_model(name_or_path: str | Path) -> Model:
         status = path.stat()
         return _load(path, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     except OSError as error:
-        raise ModelError(f"cannot read the model {path}: {error.strerror}") from error
+        raise ModelError(f"cannot read the model {path.name}: {error.strerror}") from error
 
 
 @lru_cache(maxsize=16)

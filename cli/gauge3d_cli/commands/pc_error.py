@@ -8,6 +8,7 @@ from typing import Any
 from gauge3d import InputError
 from gauge3d.options import DEVICES
 
+_NUMBER: dict[str, Any] = {"type": int, "nargs": "?", "const": 1}  # A bare flag means 1.
 _SWITCH: dict[str, Any] = {"choices": (0, 1), "default": 0}
 _NUMBERS: dict[str, dict[str, Any]] = {
     "-s --singlePass": _SWITCH | {"help": "report only the direction from A to B"},
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-b", "--fileB", required=True, help="the distorted cloud")
     parser.add_argument("-n", "--inputNorm", default="", help="a cloud with A's positions and its normals")
     for flags, form in _NUMBERS.items():
-        parser.add_argument(*flags.split(), nargs="?", const=1, **{"type": int} | form)
+        parser.add_argument(*flags.split(), **_NUMBER | form)
     parser.add_argument("--device", choices=DEVICES, default="cpu", help="where to compute (default: cpu)")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -31,8 +30,7 @@ class CpuDevice(Device):
 
     def __init__(self, threads: int | None = None) -> None:
         self._threads = threads or thread_count()
-        salt = b"".join(Path(str(module.__file__)).read_bytes() for module in (simd, vectors))
-        self._binder = Binder(simd, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS), salt)
+        self._binder = Binder(simd, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS), (simd, vectors))
         self._compiled: dict[tuple[Any, ...], Any] = {}
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:

@@ -1,139 +1,68 @@
-"""The CUDA device: torch tensors, and kernels launched with one thread for each item.
+"""The CUDA device: torch tensors on the first visible GPU."""
 
-This is the only module that imports Numba's CUDA target. Under `NUMBA_ENABLE_CUDASIM=1` the same launchers run in
-Numba's simulator, on tensors in host memory.
-"""
-
-import inspect
-from collections.abc import Callable, Sequence
-from functools import cache, partial
-from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cache
 from typing import Any
-from unittest.mock import patch
 
-import numba
 import numpy as np
 import torch
-from numba import cuda
-from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 from gauge3d.compute import lanes
+from gauge3d.compute.cuda_compiler import ROOMY_BLOCK, SIMULATED, Launcher, make_launcher
 from gauge3d.compute.device import Device
-from gauge3d.compute.kernel import Array, Binder, Kernel, types_of
-
-SIMULATED = bool(numba.config.ENABLE_CUDASIM)
+from gauge3d.compute.kernel import Array, Kernel, types_of
+from gauge3d.compute.threads import in_chunks, thread_count
 
 # Small blocks spread the launches of a few thousand long-running threads over the whole GPU.
 _SMALL_BLOCK, _LARGE_BLOCK, _LARGE_LAUNCH = 32, 128, 32_768
-
-body: Any = None
-
-
-def _thread(count: int, arguments: tuple[Any, ...]) -> None:
-    item = cuda.grid(1)
-    if item < count:
-        body(item, *arguments)
-
-
-def _make_binder() -> Binder:
-    primitives: Any = ModuleType("lanes")
-    vars(primitives).update(vars(lanes))
-    if SIMULATED:
-        from numba.cuda.simulator.kernelapi import FakeCUDAAtomic
-
-        primitives.atomic_add = FakeCUDAAtomic().add
-        return Binder(primitives, lambda function: function, b"")
-    jit = cuda.jit(device=True, forceinline=True)
-    vars(primitives).update({name: jit(function) for name, function in inspect.getmembers(lanes, inspect.isfunction)})
-    primitives.local = primitives.shared = cuda.local.array
-    primitives.atomic_add = cuda.atomic.add
-    return Binder(primitives, jit, Path(lanes.__file__).read_bytes())
-
-
-_binder = _make_binder()
-
-
-def compile_kernel(kernel: Kernel, arguments: tuple[Any, ...], compiler: Callable[[Any, Any], Any]) -> Any:
-    """Call `compiler(entry point, signature)` with multiplications and additions kept apart, as on the CPU.
-
-    Fused, they would round differently and change the pivots of rank-deficient fits. Numba has no option for that,
-    so NVVM is given its own.
-    """
-    from numba.cuda.cudadrv import nvvm
-
-    entry = _binder.entry(_thread, kernel, types_of(arguments))
-    signature = numba.int64, numba.typeof(_map_tensors(_host_likeness, arguments))
-    with global_compiler_lock, patch.object(nvvm, "compile_ir", partial(nvvm.compile_ir, fma=0)):
-        return compiler(entry, signature)
-
-
-def _jit(entry: Any, signature: Any) -> Any:
-    try:
-        return cuda.jit(signature, cache=True, lto=False)(entry)
-    except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
-        return cuda.jit(signature, lto=False)(entry)
-
-
-def _map_tensors(convert: Callable[[torch.Tensor], Any], value: Any) -> Any:
-    if isinstance(value, tuple):
-        items = [_map_tensors(convert, item) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
-    return convert(value) if isinstance(value, torch.Tensor) else value
-
-
-def _host_likeness(tensor: torch.Tensor) -> NDArray[Any]:
-    return torch.empty((2,) * tensor.ndim, dtype=tensor.dtype).numpy()
+# Large arrays go up through pinned memory, a piece at a time, so that one piece is copied while the last one travels.
+_STAGED_FROM, _PIECE, _COPY_THREADS = 1 << 20, 1 << 25, 8
 
 
 @cache
-def _torch_type(dtype: type) -> torch.dtype:
+def _torch_type(dtype: Any) -> torch.dtype:
     return torch.from_numpy(np.empty(0, dtype)).dtype
 
 
-class _TensorArgument(cuda.args.ArgHint):  # type: ignore[misc]
-    """Hands a tensor to a launch as a bare pointer and shape, which spares a DLPack exchange for each."""
-
-    def to_device(self, retr: Any, stream: Any = 0) -> Any:
-        tensor = self.value
-        layout = SimpleNamespace(strides_in_bytes=[step * tensor.itemsize for step in tensor.stride()])
-        return SimpleNamespace(
-            size=tensor.numel(), dtype=tensor.dtype, ptr=tensor.data_ptr(), shape=tensor.shape, _layout=layout
-        )
+def _pinned(values: NDArray[Any]) -> torch.Tensor:
+    """Copied on our own threads: torch's spin while they wait, and stall badly on a busy machine."""
+    pinned = torch.empty(len(values), dtype=_torch_type(values.dtype), pin_memory=True)
+    view, threads = pinned.numpy(), min(thread_count(), _COPY_THREADS)
+    grain = max(len(values) // threads + 1, _STAGED_FROM // values.itemsize)
+    in_chunks(lambda start, stop: np.copyto(view[start:stop], values[start:stop]), len(values), grain, threads)
+    return pinned
 
 
 class CudaDevice(Device):
-    """The first visible GPU."""
-
     name = "cuda"
     width = lanes.WIDTH
 
     def __init__(self) -> None:
         self._place = torch.device("cpu" if SIMULATED else "cuda:0")
-        self._compiled: dict[tuple[Any, ...], Any] = {}
+        self._launchers: dict[tuple[Any, ...], Launcher] = {}
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
         if count == 0:
             return
-        block = _SMALL_BLOCK if count < _LARGE_LAUNCH else _LARGE_BLOCK
-        blocks = -(-count // block)
-        if SIMULATED:
-            thread = cuda.jit(_binder.entry(_thread, kernel, None))
-            thread[blocks, block](count, _map_tensors(torch.Tensor.numpy, arguments))
-            return
+        block = ROOMY_BLOCK if kernel.is_roomy else _SMALL_BLOCK if count < _LARGE_LAUNCH else _LARGE_BLOCK
         key = kernel, types_of(arguments)
-        with torch.cuda.device(self._place):
-            if key not in self._compiled:
-                (self._compiled[key],) = compile_kernel(kernel, arguments, _jit).overloads.values()
-            stream = _stream(torch.cuda.current_stream().cuda_stream)
-            self._compiled[key].launch((count, _map_tensors(_TensorArgument, arguments)), blocks, block, stream)
+        with nullcontext() if SIMULATED else torch.cuda.device(0):
+            if key not in self._launchers:
+                self._launchers[key] = make_launcher(kernel, arguments)
+            self._launchers[key](-(-count // block), block, count, arguments)
 
     def empty(self, shape: int | tuple[int, ...], dtype: type) -> Array:
         return torch.empty(shape, dtype=_torch_type(dtype), device=self._place)
 
     def upload(self, array: NDArray[Any]) -> Array:
-        return torch.from_numpy(array).to(self._place, non_blocking=True)
+        if array.nbytes < _STAGED_FROM:
+            return torch.from_numpy(array).to(self._place, non_blocking=True)
+        target, source, step = self.empty(array.shape, array.dtype.type), array.reshape(-1), _PIECE // array.itemsize
+        for start in range(0, len(source), step):
+            target.view(-1)[start : start + step].copy_(_pinned(source[start : start + step]), non_blocking=True)
+        return target
 
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.cpu())
@@ -147,10 +76,3 @@ class CudaDevice(Device):
 
     def nonzero(self, flags: Array) -> Array:
         return torch.nonzero(flags).view(-1)
-
-
-@cache
-def _stream(handle: int) -> Any:
-    from cuda.core import Stream
-
-    return Stream.from_handle(handle)

@@ -5,9 +5,10 @@ functions marked `@inline`, and the primitives in `lanes`. It allocates nothing 
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from types import FunctionType
+from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar
 
 from gauge3d.compute import lanes
@@ -25,6 +26,10 @@ _INLINED: set[Callable[..., Any]] = set()
 class Kernel:
     body: Callable[..., None]
     grain: int
+
+    @property
+    def is_roomy(self) -> bool:
+        return "roomy" in self.body.__code__.co_names
 
 
 def kernel(grain: int) -> Callable[[Callable[..., None]], Kernel]:
@@ -46,10 +51,11 @@ def inline(function: Function) -> Function:
 class Binder:
     """Makes one device's copy of a kernel, in which `lanes` and the inlined functions mean that device's own."""
 
-    def __init__(self, device_lanes: object, jit: Callable[[FunctionType], Any], salt: bytes) -> None:
+    def __init__(self, device_lanes: object, jit: Callable[[FunctionType], Any], sources: Iterable[ModuleType]) -> None:
+        """`sources` are the modules that define `device_lanes`."""
         self._lanes = device_lanes
         self._jit = jit
-        self._salt = salt
+        self._salt = b"".join(Path(str(module.__file__)).read_bytes() for module in sources)
         self._bound: dict[Callable[..., Any], tuple[Any, str]] = {}
 
     def entry(self, launcher: Callable[..., None], target: Kernel, argument_types: object) -> FunctionType:

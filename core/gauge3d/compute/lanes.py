@@ -29,6 +29,11 @@ def local(size: int, dtype: type) -> Any:
     return np.empty(size, dtype)
 
 
+def roomy(size: int, dtype: type) -> Any:
+    """Like `local`, for one array of up to 12 kB. A GPU keeps it on the chip, and so runs few threads at a time."""
+    return np.empty(size, dtype)
+
+
 def shared(size: int, dtype: type) -> Any:
     """Like `local`, for plain numbers that all the lanes of the packet share."""
     return np.empty(size, dtype)
@@ -62,7 +67,7 @@ def maximum(a: Value, b: Value) -> Value:
 
 
 def sqrt(value: Value) -> Value:
-    return math.sqrt(value)
+    return np.float64(math.sqrt(value))
 
 
 def f32(value: Value) -> Value:

@@ -4,12 +4,15 @@ On such systems the result hangs on the last bit of every step. It is the same o
 them fuses or reorders these operations.
 """
 
+import numpy as np
+
 from gauge3d.compute import lanes
 from gauge3d.compute.elementary import swap
 from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.lanes import Value
 
 _EPSILON = 2.0**-52
+_MOST_AT_ONCE = 4
 
 
 @inline
@@ -38,19 +41,29 @@ def _reflect(system: Array, rows: int, width: int, step: int, squared_norm: Valu
     system[top + step] = diagonal
     for row in range(step + 1, rows):
         system[top + row] /= head - diagonal
-    for column in range(step + 1, width):
-        base = column * rows
-        product = lanes.f64(0)
+    products, values = lanes.local(_MOST_AT_ONCE, np.float64), lanes.local(_MOST_AT_ONCE, np.float64)
+    left, bases = lanes.local(_MOST_AT_ONCE, np.float64), lanes.shared(_MOST_AT_ONCE, np.int64)
+    # In a large system several columns go at once, to hide the wait for each sum. The last may be done twice.
+    at_once = _MOST_AT_ONCE if rows > 16 else 1
+    for column in range(step + 1, width, at_once):
+        for k in range(at_once):
+            bases[k], products[k], left[k] = min(column + k, width - 1) * rows, 0.0, 0.0
         for row in range(step + 1, rows):
-            product += system[top + row] * system[base + row]
-        product = tau * (product + system[base + step])
-        system[base + step] -= product
-        left = lanes.f64(0)
+            for k in range(at_once):
+                products[k] += system[top + row] * system[bases[k] + row]
+        for k in range(at_once):
+            products[k] = tau * (products[k] + system[bases[k] + step])
+            values[k] = system[bases[k] + step] - products[k]
+        for k in range(at_once):
+            system[bases[k] + step] = values[k]
         for row in range(step + 1, rows):
-            value = system[base + row] - product * system[top + row]
-            system[base + row] = value
-            left += value * value
-        norms[column] = left
+            for k in range(at_once):
+                values[k] = system[bases[k] + row] - products[k] * system[top + row]
+            for k in range(at_once):
+                system[bases[k] + row] = values[k]
+                left[k] += values[k] * values[k]
+        for k in range(at_once):
+            norms[min(column + k, width - 1)] = left[k]
 
 
 @inline

@@ -22,18 +22,27 @@ def ids(typing: Any, packet: Any) -> Any:
     return Vector(types.int64)(types.int64), emit
 
 
-def _stack_array(element_of: Callable[[Any], Any]) -> Any:
-    @intrinsic(prefer_literal=True)
-    def stack_array(typing: Any, size: Any, dtype: Any) -> Any:
-        element = element_of(dtype.instance_type)
+def on_stack(builder: Any, element: Any, size: int) -> Any:
+    with builder.goto_entry_block():
+        whole = builder.alloca(ir.ArrayType(element, size))
+    return cgutils.gep_inbounds(builder, whole, 0, 0)
+
+
+def allocator(declare: Any, reserve: Callable[[Any, Any, int], Any], holds_lanes: bool = False) -> Any:
+    """`local` and its like, for the target whose `intrinsic` is `declare`: a bare pointer, with no index checks."""
+
+    @declare
+    def allocate(typing: Any, size: Any, dtype: Any) -> Any:
+        if not isinstance(size, types.IntegerLiteral):
+            return None  # Numba asks again with the size as a literal.
+        element = Vector(dtype.instance_type) if holds_lanes else dtype.instance_type
 
         def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-            with builder.goto_entry_block():
-                return builder.alloca(context.get_value_type(element), size=size.literal_value)
+            return reserve(builder, context.get_value_type(element), size.literal_value)
 
         return types.CPointer(element)(size, dtype), emit
 
-    return stack_array
+    return allocate
 
 
 @intrinsic
@@ -104,7 +113,9 @@ def _unary(source: Any, target: Any, operation: Callable[[Any, Any, Any], Any] |
 
 def _square_root(builder: Any, value: Any, result: Any) -> Any:
     name = f"llvm.sqrt.v{WIDTH}f64" if isinstance(result, ir.VectorType) else "llvm.sqrt.f64"
-    return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [result]), name), [value])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [result]), name), [value]
+    )
 
 
 def _reinterpret(builder: Any, value: Any, result: Any) -> Any:
@@ -116,8 +127,8 @@ def _widen_bits(builder: Any, value: Any, result: Any) -> Any:
     return builder.sext(builder.bitcast(value, narrow), result)
 
 
-local = _stack_array(Vector)
-shared = _stack_array(lambda dtype: dtype)
+local = roomy = allocator(intrinsic, on_stack, holds_lanes=True)
+shared = allocator(intrinsic, on_stack)
 minimum = _extreme("<")
 maximum = _extreme(">")
 sqrt = _unary(types.float64, types.float64, _square_root)

@@ -67,7 +67,9 @@ def _malformed(cause: str) -> InputError:
 
 
 def _truncated(promised: int, held: int) -> InputError:
-    return InputError(f"truncated: the header promises {promised:,} points but the file holds {held:,}", "truncated_file")
+    return InputError(
+        f"truncated: the header promises {promised:,} points but the file holds {held:,}", "truncated_file"
+    )
 
 
 def _parse_header(head: bytes) -> tuple[str, list[_Element], int]:
@@ -107,7 +109,7 @@ def _read_binary(body: NDArray[np.uint8], earlier: list[_Element], vertex: _Elem
 
 
 def _read_ascii(body: NDArray[np.uint8], earlier: list[_Element], vertex: _Element) -> NDArray[Any]:
-    text = io.TextIOWrapper(io.BytesIO(body), "latin-1")
+    text = io.TextIOWrapper(io.BytesIO(body.data), "latin-1")
     rows = min(vertex.count, len(body))
     try:
         table = np.loadtxt(text, skiprows=sum(element.count for element in earlier), max_rows=rows, ndmin=2)

@@ -1,10 +1,10 @@
 """Sort a cloud along a Morton curve, into an order that does not depend on the order that it came in."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
@@ -46,7 +46,7 @@ def build_index(device: Device, points: Array, keys: Array, grid: Grid) -> Index
     return Index(build_forest(device, points, keys, [0, len(points)], np.float64), grid)
 
 
-def sort_points(device: Device, points: Array, low: Sequence[float], side: float, narrow: bool = False) -> Sorted:
+def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, narrow: bool = False) -> Sorted:
     """Sort points that lie in the cube of that lower corner and side. With `narrow`, round them to float32 first."""
     count = len(points)
     bits = (63 - count.bit_length()) // 3  # Few enough to sort in one pass.

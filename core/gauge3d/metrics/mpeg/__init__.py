@@ -29,7 +29,9 @@ class Metric(Prepared):
             self._about["d2"] |= about
 
     def score(self, distorted: Subject, metrics: Sequence[str]) -> Measurement:
-        comparison = self._comparer.compare(self._comparer.merge(distorted, "color" in metrics, "reflectance" in metrics))
+        comparison = self._comparer.compare(
+            self._comparer.merge(distorted, "color" in metrics, "reflectance" in metrics)
+        )
         scores: dict[str, float] = {}
         details = {}
         for metric in metrics:

@@ -1,5 +1,6 @@
 """Sort a cloud, merge its duplicate points and index it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,8 @@ class Attributes(NamedTuple):
     weights: Array  # (n + 1,) int64: point i stands for weights[i + 1] - weights[i] merged ones
 
 
-class Merged(NamedTuple):
+@dataclass(frozen=True)
+class Merged:
     index: Index
     attributes: Attributes
     sources: Array  # the position in the file of each point; of the first, if several were merged

@@ -1,5 +1,6 @@
 """Normals for D2: the reference's own, or estimated; and from them, the distorted cloud's."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +32,16 @@ class Normals(NamedTuple):
 
 def usable(normals: NDArray[np.float32] | None) -> bool:
     """Some programs write zeros where they have no normals, and D2 would then find no error at all."""
-    return normals is not None and _largest(normals) > 0
+    return normals is not None and (_largest(normals[:100]) > 0 or _largest(normals) > 0)
 
 
-def _largest(normals: NDArray[np.float32]) -> float:
-    largest = max(-normals.min(), normals.max())
-    return float(largest if np.isfinite(largest) else np.abs(normals[np.isfinite(normals)]).max(initial=0))
+def _largest(normals: Array) -> float:
+    """The largest finite magnitude."""
+    largest = float(max(-normals.min(), normals.max()))
+    if math.isfinite(largest):
+        return largest
+    finite = normals[abs(normals) < math.inf]
+    return _largest(finite) if len(finite) else 0.0
 
 
 def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: bool) -> Normals:
@@ -52,7 +57,7 @@ def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: 
         sources = other.sources[nearest]
     vectors = device.empty((len(sources), 3), np.float32)
     device.launch(_gather_normals, len(sources), device.upload(values), sources, vectors)
-    return Normals(vectors, True, 2.0**34 / 2.0 ** int(np.frexp(_largest(values))[1]))
+    return Normals(vectors, True, 2.0 ** (34 - math.frexp(_largest(vectors))[1]))
 
 
 @kernel(grain=32768)

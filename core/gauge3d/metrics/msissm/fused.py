@@ -17,6 +17,7 @@ COORDINATES = 3 * PATCH
 UNKNOWNS = PATCH + 4
 _ROWS = UNKNOWNS + VALUES
 _TRIANGLE = _ROWS * (_ROWS + 1) // 2
+_AT_ONCE = 4  # Rows whose sums overlap, to hide the wait for each.
 
 
 @inline
@@ -52,6 +53,7 @@ def _row(i: int) -> int:
 @inline
 def _factor(matrix: Array, scaled: Array) -> None:
     """Replace the matrix by L, column by column, with D on its diagonal."""
+    entries, rows = lanes.local(_AT_ONCE, np.float64), lanes.shared(_AT_ONCE, np.int64)
     for j in range(UNKNOWNS):
         pivot = matrix[_row(j) + j]
         for k in range(j):
@@ -59,11 +61,15 @@ def _factor(matrix: Array, scaled: Array) -> None:
             pivot -= matrix[_row(j) + k] * scaled[k]
         matrix[_row(j) + j] = pivot
         inverse = 1.0 / pivot
-        for i in range(j + 1, _ROWS):
-            entry = matrix[_row(i) + j]
+        for i in range(j + 1, _ROWS, _AT_ONCE):  # The last row may be done twice.
+            for n in range(_AT_ONCE):
+                rows[n] = _row(min(i + n, _ROWS - 1))
+                entries[n] = matrix[rows[n] + j]
             for k in range(j):
-                entry -= matrix[_row(i) + k] * scaled[k]
-            matrix[_row(i) + j] = entry * inverse
+                for n in range(_AT_ONCE):
+                    entries[n] -= matrix[rows[n] + k] * scaled[k]
+            for n in range(_AT_ONCE):
+                matrix[rows[n] + j] = entries[n] * inverse
 
 
 @kernel(grain=16)

@@ -61,7 +61,9 @@ def _find_members(item: int, packets: int, forest: Forest, anchors: Anchors, mem
     anchor = lanes.minimum(lanes.ids(item % packets), count - 1)
     x, y, z = anchors.points[anchor, 0], anchors.points[anchor, 1], anchors.points[anchor, 2]
     nearest, stack = lanes.local(PATCH, np.int64), lanes.shared(STACK, np.int32)
-    find_nearest(forest, scale, x, y, z, locate(forest, scale, anchors.keys[lanes.first(anchor)]), PATCH, None, nearest, stack)
+    find_nearest(
+        forest, scale, x, y, z, locate(forest, scale, anchors.keys[lanes.first(anchor)]), PATCH, None, nearest, stack
+    )
     for rank in range(PATCH):
         members[scale * count + anchor, rank] = nearest[rank]
         if rank < forest.starts[scale + 1] - forest.starts[scale]:

@@ -75,7 +75,7 @@ def _solve_singular(packet: int, patches: Array, chosen: Array, fits: Array) -> 
     """The paper's Eq. 14 in absolute coordinates, with its order of rows and columns."""
     patch = chosen[lanes.minimum(lanes.ids(packet), len(chosen) - 1)]
     points = lanes.local(COORDINATES, np.float64)
-    system, notes = lanes.local(_SYSTEM, np.float64), lanes.local(_NOTES, np.float64)
+    system, notes = lanes.roomy(_SYSTEM, np.float64), lanes.local(_NOTES, np.float64)
     load_points(patches, patch, points)
     clear(system, _SYSTEM)
     count = lanes.f64(0)

@@ -35,7 +35,7 @@ def _add_row(system: Array, frame: Array, weight: Value, x: Value, y: Value, z: 
 
 @inline
 def _solve(system: Array, notes: Array) -> None:
-    """The Cholesky factor of the normal equations is the R of a QR, so pivoting it picks what pivoting the rows would."""
+    """The normal equations' Cholesky factor is the R of a QR, so it pivots as the neighbours' own rows would."""
     for row in range(_TERMS):
         whole, inverse = system[row * _TERMS + row], lanes.f64(0)
         for column in range(row, _COLUMNS):

@@ -1,0 +1,36 @@
+"""Compile to PTX every kernel that scoring launches, with no GPU, and print what came out as JSON."""
+
+import json
+from types import SimpleNamespace
+
+import numba.cuda.dispatcher
+import torch
+from numba import cuda
+
+from gauge3d.compute.cpu import CpuDevice
+from gauge3d.compute.cuda_compiler import compile_kernel, map_arrays
+from gauge3d.compute.kernel import KERNELS
+from tests_support import exercise_kernels
+
+CAPABILITY = (9, 0)
+numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=CAPABILITY)
+
+
+class Recorder(CpuDevice):
+    def launch(self, kernel, count, *arguments):
+        launches.setdefault(kernel, map_arrays(torch.from_numpy, arguments))
+        super().launch(kernel, count, *arguments)
+
+
+def to_ptx(entry, signature):
+    return cuda.compile_ptx(entry, signature, cc=CAPABILITY)[0]
+
+
+def name(kernel):
+    return f"{kernel.body.__module__}.{kernel.body.__name__}"
+
+
+launches = {}
+exercise_kernels(Recorder())
+compiled = {name(kernel): compile_kernel(kernel, arguments, to_ptx) for kernel, arguments in launches.items()}
+print(json.dumps({name(kernel): compiled.get(name(kernel)) for kernel in KERNELS}))

@@ -1,0 +1,11 @@
+"""Print, as JSON, the numbers that the CPU gives and those that the CUDA launchers give in Numba's simulator."""
+
+import json
+
+from gauge3d.compute.cpu import CpuDevice
+from gauge3d.compute.cuda import CudaDevice
+from gauge3d.compute.cuda_compiler import SIMULATED
+from tests_support import exercise_kernels
+
+assert SIMULATED
+print(json.dumps([exercise_kernels(device, 64) for device in (CpuDevice(), CudaDevice())]))

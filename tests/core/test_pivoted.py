@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+import scipy.linalg
+
+from gauge3d.compute import get_device, lanes
+from gauge3d.compute.elementary import decay
+from gauge3d.compute.kernel import Kernel
+from gauge3d.compute.pivoted import solve_pivoted
+
+ROWS, COLUMNS, SIZE, NOTES = 20, 7, 160, 8
+
+
+def solve_all(packet, systems, solutions):
+    i = lanes.minimum(lanes.ids(packet), len(systems) - 1)
+    system, notes = lanes.local(SIZE, np.float64), lanes.local(NOTES, np.float64)
+    for entry in range(SIZE):
+        system[entry] = systems[i, entry % ROWS, entry // ROWS]
+    solve_pivoted(system, ROWS, COLUMNS, 1, ROWS, notes)
+    for column in range(COLUMNS):
+        solutions[i, column] = system[COLUMNS * ROWS + column]
+
+
+def decay_all(packet, values):
+    values[lanes.ids(packet)] = decay(values[lanes.ids(packet)])
+
+
+def test_each_lane_gets_the_basic_solution_for_its_own_rank():
+    rng = np.random.default_rng(0)
+    systems = rng.normal(size=(21, ROWS, COLUMNS + 1))
+    ranks = 1 + np.arange(21) % COLUMNS
+    for system, rank in zip(systems, ranks, strict=True):
+        order = rng.permutation(COLUMNS)
+        system[:, order[rank:]] = system[:, order[:1]] * 2.0 ** -np.arange(8, 8 + COLUMNS - rank)
+    device, solutions = get_device("cpu"), np.empty((21, COLUMNS))
+    device.launch(Kernel(solve_all, 1), device.packets(21), systems, solutions)
+    for system, rank, solution in zip(systems, ranks, solutions, strict=True):
+        kept = scipy.linalg.qr(system[:, :COLUMNS], pivoting=True)[2][:rank]
+        expected = np.zeros(COLUMNS)
+        expected[kept] = np.linalg.lstsq(system[:, kept], system[:, COLUMNS])[0]
+        assert solution == pytest.approx(expected, abs=1e-12)
+
+
+def test_decay_is_the_exponential():
+    amounts = np.linspace(0, 50, 4096)
+    device, values = get_device("cpu"), amounts.copy()
+    device.launch(Kernel(decay_all, 64), device.packets(4096), values)
+    np.testing.assert_allclose(values, np.where(amounts < 40, np.exp(-amounts), 0), rtol=1e-15)

@@ -1,0 +1,160 @@
+import hashlib
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import gauge3d
+from gauge3d import InputError, Options, PointCloud, Result, Scorer
+from gauge3d.compute.cpu import CpuDevice
+from gauge3d.formats.ply import write_ply
+from gauge3d.sample import sample_cloud
+from tests_support import exercise_kernels
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return sample_cloud(6000)
+
+
+@pytest.fixture(scope="module")
+def decodes(reference):
+    return [PointCloud(reference.points[::step] + 0.3, reference.colors[::step]) for step in range(1, 21)]
+
+
+def test_a_result_names_its_files_model_and_device(tmp_path, reference, decodes):
+    write_ply(tmp_path / "a.ply", reference)
+    write_ply(tmp_path / "b.ply", decodes[1])
+    result = gauge3d.score(tmp_path / "a.ply", str(tmp_path / "b.ply"), device="cpu")
+    digest = hashlib.sha256((tmp_path / "b.ply").read_bytes()).hexdigest()
+    assert result.distorted == {"name": "b.ply", "sha256": digest, "points": len(decodes[1])}
+    assert (result.device, result.details["msissm"]["model"], result.skipped) == ("cpu", "msissm-v1", {})
+    assert list(result.details) == ["msissm", "d1", "d2", "color"]
+    assert result.scores == gauge3d.score(reference, decodes[1]).scores
+
+
+def test_infinite_psnr_survives_strict_json(reference):
+    result = gauge3d.score(reference, reference)
+    document = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert (result.scores["y_psnr"], document["scores"]["y_psnr"]) == (math.inf, "Infinity")
+    assert Result.from_dict(document) == result
+
+
+def test_results_do_not_depend_on_the_batch(reference, decodes):
+    together = list(Scorer(reference).score_all(decodes))
+    alone = [gauge3d.score(reference, decode) for decode in decodes]
+    assert [(each.scores, each.details) for each in together] == [(each.scores, each.details) for each in alone]
+
+
+def test_results_do_not_depend_on_the_thread_count():
+    assert exercise_kernels(CpuDevice(1), 20_000) == exercise_kernels(CpuDevice(5), 20_000)
+
+
+def test_a_bad_decode_gets_an_error_and_the_rest_are_scored(tmp_path, reference, decodes):
+    (tmp_path / "empty.ply").touch()
+    tiny = PointCloud(reference.points[:4], reference.colors[:4])
+    results = list(Scorer(reference).score_all([tmp_path / "empty.ply", decodes[0], tiny, tmp_path / "no.ply"]))
+    assert [each.error and each.error["code"] for each in results] == [
+        "empty_file",
+        None,
+        "cloud_too_small",
+        "unreadable_file",
+    ]
+    assert [bool(each.scores) for each in results] == [False, True, False, False]
+
+
+def test_colour_metrics_are_skipped_unless_asked_for(reference):
+    bare = PointCloud(reference.points + 0.25)
+    for pair, name in (((reference, bare), "distorted"), ((bare, reference), "reference")):
+        result = gauge3d.score(*pair)
+        assert result.skipped == dict.fromkeys(("msissm", "color"), f"{name} has no colors")
+        assert result.scores["d1_mse"] == 3 / 16
+        with pytest.raises(InputError, match=f"{name} has no colors, which color needs"):
+            gauge3d.score(*pair, ["d1", "color"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metrics": ["psnr"]}, "unknown metric 'psnr'; choose from msissm"),
+        ({"device": "tpu"}, "unknown device 'tpu'"),
+        ({"solver": "lu"}, "unknown solver 'lu'"),
+        ({"peak": -1}, "peak must be a positive number"),
+        ({"model": "nothing"}, "^(?!reference).*nothing"),
+        ({"resolution": 1023}, "unknown option 'resolution'"),
+    ],
+)
+def test_a_bad_option_is_named(reference, options, message):
+    with pytest.raises(InputError, match=message):
+        gauge3d.score(reference, reference, **options)
+
+
+def test_clouds_are_built_from_torch_tensors_and_keep_their_own_copy(reference, decodes):
+    points = torch.from_numpy(reference.points.copy())
+    cloud = PointCloud(points.requires_grad_(), torch.from_numpy(reference.colors) / 255)
+    points.detach().zero_()
+    assert gauge3d.score(cloud, decodes[2]).scores == gauge3d.score(reference, decodes[2]).scores
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ((np.zeros((3, 5)),), r"points must have shape \(n, 3\), not \(3, 5\)"),
+        ((np.zeros((5, 3)), np.zeros((4, 3))), r"colors must have shape \(5, 3\)"),
+        ((np.zeros((5, 3)), np.full((5, 3), -0.5)), "colours must lie between 0 and 255"),
+        ((np.full((5, 3), np.nan),), "no points with finite coordinates"),
+        ((np.zeros((0, 3)),), "no points"),
+    ],
+)
+def test_bad_arrays_are_refused(arrays, message):
+    with pytest.raises(InputError, match=message):
+        PointCloud(*arrays)
+
+
+def test_many_threads_may_score_at_once(reference, decodes):
+    scorer = Scorer(reference, Options(["msissm", "d2", "pcqm"]))
+    expected = [scorer.score(decode).scores for decode in decodes[:8]]
+    with ThreadPoolExecutor(8) as pool:
+        assert [result.scores for result in pool.map(scorer.score, decodes[:8])] == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
+def test_a_forked_data_loader_worker_may_score(tmp_path, reference, decodes):
+    write_ply(tmp_path / "a.ply", reference)
+
+    def score(batch):
+        return gauge3d.score(tmp_path / "a.ply", batch[0], device="cpu").scores
+
+    expected = [score([decode]) for decode in decodes[:2]]
+    loader = torch.utils.data.DataLoader(
+        decodes[:2], collate_fn=score, num_workers=2, multiprocessing_context="fork", timeout=120
+    )
+    assert list(loader) == expected
+
+
+def test_kernels_are_cached_when_the_install_folder_cannot_be_written(tmp_path):
+    package = shutil.copytree(
+        Path(gauge3d.__file__).parent, tmp_path / "site/gauge3d", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "compute/__pycache__").touch()  # A file in the way stops even root.
+    program = (
+        "import numpy as np; from gauge3d.compute import get_device; from gauge3d.spatial.morton import find_runs;"
+        "print(find_runs(get_device('cpu'), np.array([1, 1, 2]), (0,)))"
+    )
+    environment = os.environ | {"PYTHONPATH": str(package.parent), "NUMBA_DEBUG_CACHE": "1"}
+    environment |= {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) for _ in range(2)
+    )
+    assert f"data saved to '{tmp_path / 'home'}" in first
+    assert f"data loaded from '{tmp_path / 'home'}" in second
+    assert second.endswith("[0 2 3]\n")
