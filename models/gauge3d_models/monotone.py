@@ -43,9 +43,15 @@ class MonotoneNetwork(nn.Module):
         self.register_buffer("log_shares", torch.zeros(len(VALUES)))
 
     def forward(self, features: Tensor) -> Tensor:
-        by_value = distortions(mean_terms(features), self.pooling, self.curve).mean(0)
-        total = (self.log_shares.softmax(0).unsqueeze(1) * by_value).sum(0)
+        by_value = distortions(mean_terms(features), _shares(self.pooling), self.curve).mean(0)
+        total = (_shares(self.log_shares).unsqueeze(1) * by_value).sum(0)
         return (1 + total + LEAST_SLOPE * features.mean(1)).reciprocal()
+
+
+def _shares(logits: Tensor) -> Tensor:
+    """A softmax. torch's own wakes its threads even for one row, and they then spin on the kernels' cores."""
+    powers = (logits - logits.amax(-1, keepdim=True)).exp()
+    return powers / powers.sum(-1, keepdim=True)
 
 
 def mean_terms(features: Tensor) -> Tensor:
@@ -56,8 +62,8 @@ def mean_terms(features: Tensor) -> Tensor:
 
 
 def distortions(terms: Tensor, pooling: Tensor, curve: Tensor) -> Tensor:
-    """Each member's distortion (..., 3, 3, rows), from pooling logits (..., 3, 3, 9) and curves (..., 3, 3, 2)."""
-    log_mean = (pooling.softmax(-1).unsqueeze(-1) * terms).sum(-2).log1p() / terms.new_tensor(EXPONENTS).view(-1, 1, 1)
+    """Each member's distortion (..., 3, 3, rows), from pooling weights (..., 3, 3, 9) and curves (..., 3, 3, 2)."""
+    log_mean = (pooling.unsqueeze(-1) * terms).sum(-2).log1p() / terms.new_tensor(EXPONENTS).view(-1, 1, 1)
     slope, midpoint = curve[..., :1].exp(), curve[..., 1:]
     return (slope * log_mean).expm1() * (-slope * midpoint).exp()
 
@@ -90,7 +96,7 @@ def _fit_members(terms: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tenso
     optimizer = torch.optim.Adam([pooling, curve], lr=0.05)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
     for _ in range(STEPS):
-        errors = (1 + distortions(terms, pooling, curve)).reciprocal() - targets
+        errors = (1 + distortions(terms, pooling.softmax(-1), curve)).reciprocal() - targets
         penalty = (shrinkage * pooling.var(-1)).sum() + 1e-4 * (curve - prior).square().sum()
         optimizer.zero_grad()
         torch.autograd.backward((weights * errors.square()).sum() + penalty)

@@ -1,11 +1,13 @@
 """The CPU device: NumPy arrays, and kernels compiled into loops that release the GIL."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 from gauge3d.compute import simd, vectors
@@ -24,22 +26,33 @@ def _loop(start: int, stop: int, arguments: tuple[Any, ...]) -> None:
         body(item, *arguments)
 
 
+def _compile(entry: Any, arguments: tuple[Any, ...]) -> Any:
+    loop = numba.njit(entry, **_OPTIONS)
+    with suppress(RuntimeError):  # Neither the install folder nor the user's cache folder is writable.
+        loop.enable_caching()
+    # Kernels fill the SIMD lanes themselves. LLVM's attempts on their short inner loops only slow them down.
+    with global_compiler_lock:
+        setting, numba.config.LOOP_VECTORIZE = numba.config.LOOP_VECTORIZE, 0
+        try:
+            loop.compile((numba.int64, numba.int64, numba.typeof(arguments)))
+        finally:
+            numba.config.LOOP_VECTORIZE = setting
+    return loop
+
+
 class CpuDevice(Device):
     name = "cpu"
     width = vectors.WIDTH
 
     def __init__(self, threads: int | None = None) -> None:
         self._threads = threads or thread_count()
-        self._binder = Binder(simd, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS), (simd, vectors))
+        self._binder = Binder(simd, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS), (simd, vectors, sys.modules[__name__]))
         self._compiled: dict[tuple[Any, ...], Any] = {}
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
         key = kernel, types_of(arguments)
         if key not in self._compiled:
-            loop = numba.njit(self._binder.entry(_loop, *key), **_OPTIONS)
-            with suppress(RuntimeError):  # Neither the install folder nor the user's cache folder is writable.
-                loop.enable_caching()
-            self._compiled[key] = loop
+            self._compiled[key] = _compile(self._binder.entry(_loop, *key), arguments)
         loop = self._compiled[key]
         in_chunks(lambda start, stop: loop(start, stop, arguments), count, kernel.grain, self._threads)
 

@@ -31,12 +31,19 @@ def absolute(value: Value) -> Value:
 
 
 @inline
+def _cubic(first: int, x: Value, square: Value) -> Value:
+    """Four terms of the series. Summed in such groups, few operations wait for one another."""
+    return (_TAYLOR[first] + _TAYLOR[first + 1] * x) + square * (_TAYLOR[first + 2] + _TAYLOR[first + 3] * x)
+
+
+@inline
 def decay(amount: Value) -> Value:
     """exp(-amount) for a float64 `amount` of 0 or more; exactly 0 from `NEGLIGIBLE_DECAY` on."""
     capped = lanes.minimum(amount, NEGLIGIBLE_DECAY)
     halvings = lanes.i64(capped * (1 / _LN2_HEAD) + 0.5)
     rest = (halvings * _LN2_HEAD - capped) + halvings * _LN2_TAIL
-    series = _TAYLOR[12]
-    for power in range(11, -1, -1):
-        series = series * rest + _TAYLOR[power]
+    square = rest * rest
+    fourth = square * square
+    series = _cubic(0, rest, square) + fourth * _cubic(4, rest, square)
+    series += fourth * fourth * (_cubic(8, rest, square) + fourth * _TAYLOR[12])
     return lanes.where(amount < NEGLIGIBLE_DECAY, series * lanes.f64_of_bits(1023 - halvings << 52), 0.0)

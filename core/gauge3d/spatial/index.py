@@ -11,7 +11,7 @@ from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.spatial.forest import Forest, build_forest, locate
-from gauge3d.spatial.morton import morton_key
+from gauge3d.spatial.morton import hilbert_key, morton_key
 
 # The leading bits of a float64 that can differ between two float32 numbers.
 _FLOAT32_BITS = 35
@@ -24,7 +24,7 @@ class Grid(NamedTuple):
     y: float
     z: float
     scale: float
-    last: float
+    bits: int
 
 
 class Index(NamedTuple):
@@ -51,7 +51,7 @@ def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, n
     count = len(points)
     bits = (63 - count.bit_length()) // 3  # Few enough to sort in one pass.
     scale = 2.0 ** (bits - max(math.frexp(side)[1], -900))  # A power of two, so that cells line up with voxels.
-    grid = Grid(float(low[0]), float(low[1]), float(low[2]), scale, 2.0**bits - 1)
+    grid = Grid(float(low[0]), float(low[1]), float(low[2]), scale, bits)
     keys = device.empty(count, np.int64)
     device.launch(_key_points, device.packets(count), points, narrow, grid, keys)
     keys, order = device.sort(keys)
@@ -73,12 +73,12 @@ def distinct_runs(device: Device, points: Array) -> Array:
 
 @inline
 def _cell(coordinate: Value, low: float, grid: Grid) -> Value:
-    return lanes.i64(lanes.minimum(lanes.maximum((coordinate - low) * grid.scale, 0.0), grid.last))
+    return lanes.i64(lanes.minimum(lanes.maximum((coordinate - low) * grid.scale, 0.0), lanes.f64((1 << grid.bits) - 1)))
 
 
 @inline
 def _key(grid: Grid, x: Value, y: Value, z: Value) -> Value:
-    return morton_key(_cell(x, grid.x, grid), _cell(y, grid.y, grid), _cell(z, grid.z, grid))
+    return hilbert_key(_cell(x, grid.x, grid), _cell(y, grid.y, grid), _cell(z, grid.z, grid), grid.bits)
 
 
 @inline

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
@@ -25,15 +26,36 @@ def morton_key(x: Value, y: Value, z: Value) -> Value:
 
 
 @inline
+def hilbert_key(x: Value, y: Value, z: Value, bits: int) -> Value:
+    """A cell's place on a Hilbert curve, by Skilling's method. The curve's runs are more compact than Morton's."""
+    for level in range(bits - 1, 0, -1):
+        below = (1 << level) - 1
+        x ^= -(x >> level & 1) & below
+        x, y = _turn(x, y, level, below)
+        x, z = _turn(x, z, level, below)
+    key = morton_key(z, y, x)
+    for step in range(6):  # From Gray code.
+        key ^= key >> (1 << step)
+    return key
+
+
+@inline
+def _turn(first: Value, other: Value, level: int, below: int) -> tuple[Value, Value]:
+    """Invert the first axis's lower bits if the other's bit at this level is set, and else exchange the two's."""
+    is_set = -(other >> level & 1)
+    exchanged = (first ^ other) & below & (is_set ^ -1)
+    return first ^ exchanged ^ (is_set & below), other ^ exchanged
+
+
+@inline
 def lower_bound(values: Array, start: int, stop: int, wanted: int) -> int:
     """The first position in the sorted `values[start:stop]` that holds `wanted` or more; `stop` if none does."""
-    while start < stop:
-        middle = (start + stop) >> 1
-        if values[middle] < wanted:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
+    length = stop - start
+    while length > 1:  # No branch here hangs on the values.
+        half = length >> 1
+        start += half & -lanes.i64(values[start + half - 1] < wanted)
+        length -= half
+    return start + 1 if length == 1 and values[start] < wanted else start
 
 
 @kernel(grain=100_000)
