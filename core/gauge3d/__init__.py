@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gauge3d.client import Client
     from gauge3d.cloud import PointCloud
     from gauge3d.formats import read
+    from gauge3d.mesh import Mesh
     from gauge3d.scoring import Scorer, score
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "DeviceError",
     "Gauge3dError",
     "InputError",
+    "Mesh",
     "Options",
     "PointCloud",
     "Result",
@@ -31,7 +33,14 @@ __all__ = [
     "score",
 ]
 
-_HOMES = {"Client": "client", "PointCloud": "cloud", "read": "formats", "Scorer": "scoring", "score": "scoring"}
+_HOMES = {
+    "Client": "client",
+    "Mesh": "mesh",
+    "PointCloud": "cloud",
+    "read": "formats",
+    "Scorer": "scoring",
+    "score": "scoring",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -20,13 +20,13 @@ class PointCloud:
     """
 
     def __init__(self, points: Any, colors: Any = None, normals: Any = None, reflectance: Any = None) -> None:
-        points = _checked("points", points, None, (3,))
+        points = checked_array("points", points, None, (3,))
         count = len(points)
         exact_in_float32 = np.can_cast(points.dtype, np.float32)
         self.points = _copy(points, np.float32 if exact_in_float32 else np.float64)
-        self.colors = None if colors is None else _to_8_bit(_checked("colors", colors, count, (3,)))
-        self.normals = None if normals is None else _copy(_checked("normals", normals, count, (3,)), np.float32)
-        self.reflectance = None if reflectance is None else _checked("reflectance", reflectance, count, ()).copy()
+        self.colors = None if colors is None else _to_8_bit(checked_array("colors", colors, count, (3,)))
+        self.normals = None if normals is None else _copy(checked_array("normals", normals, count, (3,)), np.float32)
+        self.reflectance = None if reflectance is None else checked_array("reflectance", reflectance, count, ()).copy()
         self.low, self.high = _bounds(self.points)
         if not np.isfinite([self.low, self.high]).all():
             self._keep(np.isfinite(self.points).all(axis=1))
@@ -46,7 +46,7 @@ class PointCloud:
         self.low, self.high = _bounds(self.points)
 
 
-def _checked(name: str, values: Any, count: int | None, row: tuple[int, ...]) -> NDArray[Any]:
+def checked_array(name: str, values: Any, count: int | None, row: tuple[int, ...]) -> NDArray[Any]:
     array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
     if array.dtype.kind not in "iuf":
         raise InputError(f"{name} must be numbers, not {array.dtype}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     from gauge3d.cloud import PointCloud
+    from gauge3d.mesh import Mesh
 
 
 @dataclass(frozen=True)
@@ -18,4 +19,4 @@ class NamedFile:
     sha256: str | None = None
 
 
-Source: TypeAlias = "str | PathLike[str] | NamedFile | PointCloud"
+Source: TypeAlias = "str | PathLike[str] | NamedFile | PointCloud | Mesh"

@@ -46,7 +46,11 @@ class CpuDevice(Device):
 
     def __init__(self, threads: int | None = None) -> None:
         self._threads = threads or thread_count()
-        self._binder = Binder(simd, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS), (simd, vectors, sys.modules[__name__]))
+        self._binder = Binder(
+            simd,
+            numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS),
+            (simd, vectors, sys.modules[__name__]),
+        )
         self._compiled: dict[tuple[Any, ...], Any] = {}
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:

@@ -73,7 +73,9 @@ def distinct_runs(device: Device, points: Array) -> Array:
 
 @inline
 def _cell(coordinate: Value, low: float, grid: Grid) -> Value:
-    return lanes.i64(lanes.minimum(lanes.maximum((coordinate - low) * grid.scale, 0.0), lanes.f64((1 << grid.bits) - 1)))
+    return lanes.i64(
+        lanes.minimum(lanes.maximum((coordinate - low) * grid.scale, 0.0), lanes.f64((1 << grid.bits) - 1))
+    )
 
 
 @inline

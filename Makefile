@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install redis demo test lint
+
+install: .venv/installed redis
+
+# The last step compiles the kernels, so that the first score does not wait for that.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -c 'from gauge3d.scoring import warm_up; warm_up()'
+	touch $@
+
+redis:
+	@scripts/install-redis
+
+demo: install
+	$(BIN)/gauge3d demo
+
+test: install
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy

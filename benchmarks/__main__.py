@@ -1,0 +1,36 @@
+"""python -m benchmarks SUITE... [options]"""
+
+import argparse
+import os
+import platform
+from importlib import import_module
+from pathlib import Path
+
+SUITES = {
+    "clouds": "each cloud metric on a real pair, through each interface, beside its peer",
+    "shapes": "each cloud metric on generated clouds of several shapes and sizes",
+    "meshes": "the mesh metrics, beside MSDM2",
+    "formats": "reading each format, beside the fastest Python library for it",
+    "sweep": "a whole sweep through a running service",
+    "gpu": "the GPU beside the CPU, from arrays in host memory",
+}
+
+parser = argparse.ArgumentParser(
+    prog="python -m benchmarks",
+    formatter_class=argparse.RawDescriptionHelpFormatter,
+    epilog="suites:\n" + "\n".join(f"  {name:10}{summary}" for name, summary in SUITES.items()),
+)
+parser.add_argument("suites", nargs="+", choices=list(SUITES), metavar="SUITE")
+parser.add_argument("--data", type=Path, default=os.environ.get("GAUGE3D_TEST_DATA"), help="the real test data")
+parser.add_argument("--extractor", type=Path, help="the MS-ISSM authors' ms_feature_cal")
+parser.add_argument("--pc-error", type=Path, help="MPEG's pc_error")
+parser.add_argument("--pcqm", type=Path, help="MEPP's PCQM, with its tables in the same folder")
+parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+parser.add_argument("--repeats", type=int, default=5, help="timed runs of which to take the median")
+parser.add_argument("--points", type=int, nargs="+", default=[10_000, 1_000_000], help="sizes of generated clouds")
+args = parser.parse_args()
+
+print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+for suite in args.suites:
+    print(f"\n== {suite}: {SUITES[suite]}")
+    import_module(f"benchmarks.{suite}").run(args)
