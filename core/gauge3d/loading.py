@@ -1,4 +1,4 @@
-"""Turn sources into clouds, reading and hashing files beside the computation."""
+"""Turn sources into clouds and meshes, reading and hashing files beside the computation."""
 
 import hashlib
 import os
@@ -12,7 +12,9 @@ from typing import Any
 from gauge3d.cloud import PointCloud
 from gauge3d.compute.threads import in_background, thread_count
 from gauge3d.errors import InputError, blame
-from gauge3d.formats import parse, read_bytes
+from gauge3d.formats.file import File, parse, read_bytes
+from gauge3d.formats.side_files import Folder, SideFiles
+from gauge3d.mesh import Mesh, Model
 from gauge3d.source import NamedFile, Source
 
 _MAX_AHEAD = 4
@@ -23,37 +25,43 @@ class Input:
 
     def __init__(self, source: Source, role: str) -> None:
         self._hashing: Future[str] | None = None
-        self._counts: dict[str, int | None] = {"points": None}
-        self._loading: Future[PointCloud] | PointCloud | None
+        self._facts: dict[str, int | str | None] = {"points": None}
+        self._loading: Future[Model] | Model | None
+        side_files = SideFiles()
         if isinstance(source, str | os.PathLike):
+            side_files = Folder(Path(source).parent)
             source = NamedFile(Path(source), Path(source).name)
         if isinstance(source, NamedFile):
             self.name, self._sha256 = source.name, source.sha256
-            self._loading = in_background(self._read, source.path)
-        elif isinstance(source, PointCloud):
+            self._loading = in_background(self._read, source.path, side_files)
+        elif isinstance(source, PointCloud | Mesh):
             self.name, self._sha256, self._loading = role, None, source
         else:
-            raise InputError(f"{role} must be a path or a gauge3d.PointCloud, not {type(source).__name__}")
+            raise InputError(f"{role} must be a path or a gauge3d.PointCloud or Mesh, not {type(source).__name__}")
 
-    def _read(self, path: Path) -> PointCloud:
+    def _read(self, path: Path, side_files: SideFiles) -> Model:
         content = read_bytes(path)
         if self._sha256 is None:
             self._hashing = in_background(lambda: hashlib.sha256(content.data).hexdigest())
-        return parse(content)
+        return parse(File(content, self.name, side_files))
 
-    def take(self) -> PointCloud:
-        """Wait for the cloud and hand it over, keeping only its description."""
+    def take(self) -> Model:
+        """Wait for the cloud or mesh and hand it over, keeping only its description."""
         loading, self._loading = self._loading, None
         assert loading is not None
         with blame(self.name):
-            cloud = loading if isinstance(loading, PointCloud) else loading.result()
-        self._counts["points"] = len(cloud) + cloud.dropped
-        if cloud.dropped:
-            self._counts["dropped"] = cloud.dropped
-        return cloud
+            model = loading.result() if isinstance(loading, Future) else loading
+        self._facts["points"] = len(model) + model.dropped
+        if model.dropped:
+            self._facts["dropped"] = model.dropped
+        if isinstance(model, Mesh):
+            self._facts["faces"] = model.polygons
+            if model.color_note:
+                self._facts["color_note"] = model.color_note
+        return model
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "sha256": self._hashing.result() if self._hashing else self._sha256, **self._counts}
+        return {"name": self.name, "sha256": self._hashing.result() if self._hashing else self._sha256, **self._facts}
 
 
 def read_ahead(sources: Iterable[Source], role: str) -> Iterator[Input]:

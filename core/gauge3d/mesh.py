@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class Mesh:
         texture: images, which take the place of the vertices' colours.
         normals: (n, 3). Kept for reference; metrics take normals from the triangles.
         polygons: the number of faces before triangulation.
+        color_note: why a texture that the file names is not here.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Mesh:
         texture: Texture | None = None,
         normals: Any = None,
         polygons: int | None = None,
+        color_note: str | None = None,
     ) -> None:
         points, faces = checked_array("points", points, None, (3,)), checked_array("faces", faces, None, (3,))
         if faces.dtype.kind == "f" or not 0 <= faces.min(initial=0) <= faces.max(initial=0) < len(points):
@@ -58,7 +60,12 @@ class Mesh:
             faces = (np.cumsum(finite) - 1)[faces[whole]]
             texture = texture and Texture(texture.uvs[whole], texture.images, texture.image_of[whole])
         self.faces: NDArray[np.int32] = np.array(faces, np.int32, order="C")
-        self.texture = texture
+        self.texture, self.color_note = texture, color_note
+        if len(self.faces) == 0:
+            raise InputError("no face has three corners with finite coordinates", "no_points")
 
     def __len__(self) -> int:
         return len(self.points)
+
+
+Model: TypeAlias = PointCloud | Mesh

@@ -1,32 +1,23 @@
-"""Read point clouds from files."""
+"""Read clouds and meshes from files. A format's reader, and its library, are imported when it is first met."""
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
+from gauge3d.errors import blame
+from gauge3d.formats.side_files import Folder
 
-from gauge3d.cloud import PointCloud
-from gauge3d.errors import InputError, blame
-from gauge3d.formats.ply import parse_ply
-
-
-def read(path: str | os.PathLike[str]) -> PointCloud:
-    """Read a file. Anything wrong with it raises an `InputError` that names the file and the cause."""
-    with blame(Path(path).name):
-        return parse(read_bytes(Path(path)))
+if TYPE_CHECKING:
+    from gauge3d.mesh import Model
 
 
-def read_bytes(path: Path) -> NDArray[np.uint8]:
-    try:
-        if path.is_fifo():
-            return np.frombuffer(path.read_bytes(), np.uint8)
-        return np.fromfile(path, np.uint8)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
+def read(path: str | os.PathLike[str]) -> "Model":
+    """Read a file: a `Mesh` if it has faces, and otherwise a `PointCloud`.
 
+    Anything wrong with it raises an `InputError` that names the file and the cause.
+    """
+    from gauge3d.formats.file import File, parse, read_bytes
 
-def parse(content: NDArray[np.uint8]) -> PointCloud:
-    if len(content) == 0:
-        raise InputError("the file is empty", "empty_file")
-    return parse_ply(content)
+    path = Path(path)
+    with blame(path.name):
+        return parse(File(read_bytes(path), path.name, Folder(path.parent)))

@@ -149,3 +149,7 @@ def write_ply(path: str | os.PathLike[str], cloud: PointCloud) -> None:
     header += [f"property {type_names[code]} {name}" for name, code in codes.items()]
     records = np.rec.fromarrays(list(columns.values()), dtype=[(name, "<" + code) for name, code in codes.items()])
     Path(path).write_bytes("\n".join([*header, "end_header", ""]).encode() + records.tobytes())
+
+
+def parse(file: Any) -> PointCloud:
+    return parse_ply(file.content)

@@ -1,0 +1,116 @@
+"""A file's bytes, and the choice of the reader for them."""
+
+import re
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.errors import InputError
+from gauge3d.formats import compression
+from gauge3d.formats.limits import MAX_BYTES, check_limit, unsupported
+from gauge3d.formats.side_files import SideFiles
+from gauge3d.mesh import Model
+
+_BOM = b"\xef\xbb\xbf"
+_HEAD = 1 << 16
+_COMMENTS = rb"(?:\s++|#[^\r\n]*+)*+"
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]|\0[^\0]")
+# The modules of this package that read, and how their files begin.
+_SIGNATURES = {
+    "ply": rb"(?i)\s*ply\s",
+    "las": rb"LASF",
+    "draco": rb"DRACO",
+    "glb": rb"glTF",
+    "arrays": rb"\x93NUMPY",
+    "archive": rb"PK(\x03\x04|\x05\x06)",
+    "pcd": rb"(?i)" + _COMMENTS + rb"(VERSION|FIELDS|COLUMNS)[ \t][^\r\n]*[\r\n]" + _COMMENTS + rb"(FIELDS|SIZE)\s",
+}
+_TEXT_SIGNATURES = {
+    "stl": rb"(?i)\s*solid\b",
+    "off": rb"(?i)" + _COMMENTS + rb"(ST)?[CN]{0,2}4?n?OFF(?![a-z])",
+    "obj": _COMMENTS + rb"(v[tn]?|[fogs]|mtllib|usemtl)\s",
+}
+_IMPOSTORS = {
+    rb"(?i)\s*<(!doctype\s+html|html|head|body)": "this is an HTML page, not a model: its download probably failed",
+    rb"version https://git-lfs": "this is a Git LFS pointer, not a model: fetch the file with `git lfs pull`",
+    rb"\s*<(\?xml|Error)": "this is XML, perhaps a server's error message, and not a format that is read",
+    rb"\s*\{\s*\"": "this is JSON, which is not read; save a glTF scene as GLB",
+    rb"(\xff\xfe|\xfe\xff\0)[\t-~]\0": "this text is UTF-16: save it as UTF-8",
+}
+_SIGNED_SUFFIXES = (".ply", ".pcd", ".las", ".laz", ".drc", ".glb", ".npy", ".npz", ".zip", ".off")
+_FORMATS = "PLY, PCD, LAS, LAZ, Draco, XYZ, PTS, CSV, KITTI .bin, NumPy, OBJ, OFF, STL and GLB"
+
+
+@dataclass(frozen=True)
+class File:
+    content: NDArray[np.uint8]
+    name: str
+    side_files: SideFiles = field(default_factory=SideFiles)
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    def head(self, size: int = _HEAD) -> bytes:
+        return self.content[:size].tobytes()
+
+
+def read_bytes(path: Path) -> NDArray[np.uint8]:
+    try:
+        if path.is_file():
+            check_limit(path.stat().st_size, MAX_BYTES, "bytes")
+            return np.fromfile(path, np.uint8)
+        content = bytearray()
+        with path.open("rb") as pipe:
+            while piece := pipe.read(1 << 24):
+                content += piece
+                check_limit(len(content), MAX_BYTES, "bytes or more")
+        return np.frombuffer(content, np.uint8)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
+
+
+def parse(file: File) -> Model:
+    if file.suffix in compression.SUFFIXES:  # A browser may have decompressed it and kept the name.
+        file = replace(file, name=file.name[: -len(file.suffix)])
+    if compression.is_compressed(file.head(4)):
+        file = replace(file, content=np.frombuffer(compression.decompress(file.content.data), np.uint8))
+    if file.head(3) == _BOM:
+        file = replace(file, content=file.content[3:])
+    with np.errstate(all="ignore"):  # Files hold NaN and overflowing numbers; the readers check what they cast.
+        model: Model = import_module(f"gauge3d.formats.{_reader_for(file)}").parse(file)
+    return model
+
+
+def _reader_for(file: File) -> str:
+    head = file.head()
+    if len(file.content) == len(head) and not head.strip():
+        raise InputError("the file is empty", "empty_file")
+    if (
+        len(head) >= 84
+        and len(file.content) == 84 + 50 * int.from_bytes(head[80:84], "little")
+        and file.suffix != ".bin"
+    ):
+        return "stl"
+    for reader, signature in _SIGNATURES.items():
+        if re.match(signature, head):
+            return reader
+    for signature, cause in _IMPOSTORS.items():
+        if re.match(signature, head):
+            raise unsupported(cause)
+    is_text = not _CONTROL.search(head)
+    for reader, signature in _TEXT_SIGNATURES.items():
+        if (is_text or file.suffix == f".{reader}") and re.match(signature, head):
+            return reader
+    if file.suffix in _SIGNED_SUFFIXES and not (is_text and re.match(rb"\s*[-+.\d]+[\s,;]+[-+.\d]", head)):
+        raise unsupported(f"not a {file.suffix[1:].upper()} file: it begins with {head[:16]!r}")
+    if file.suffix in (".stl", ".obj"):
+        return file.suffix[1:]
+    if file.suffix == ".bin":
+        return "kitti"
+    if is_text and file.suffix != ".off":
+        return "table"
+    raise unsupported(f"not in a format that is read; those are {_FORMATS}")

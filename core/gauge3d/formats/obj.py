@@ -1,0 +1,114 @@
+"""Wavefront OBJ, with the diffuse colours and images of its materials."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.cloud import PointCloud
+from gauge3d.formats.file import File
+from gauge3d.formats.limits import check_points
+from gauge3d.formats.polygons import runs, triangulate
+from gauge3d.formats.side_files import Material, read_materials, statement
+from gauge3d.formats.text import Lines, split_lines
+from gauge3d.formats.textures import build_texture
+from gauge3d.formats.tokeniser import JOINED, NUMBER, WORD
+from gauge3d.mesh import Mesh, Model, Texture
+
+_CONTINUATION = re.compile(rb"\\(?<=[ \t]\\)(\r\n|\r|\n)")
+
+
+def parse(file: File) -> Model:
+    content = file.content
+    if (content == ord("\\")).any():
+        content = np.frombuffer(_CONTINUATION.sub(b" ", content.data), np.uint8)
+    lines = split_lines(content, delimiter=b"/")
+    lines.require(lines.kinds[lines.first] == WORD, "does not begin with an OBJ keyword")
+    vertices, faces, directions = (lines[lines.begin_with(keyword)] for keyword in ("v", "f", "vn"))
+    check_points(len(vertices))
+    points, colors = vertices.columns(1, 4), None
+    if vertices.widths.max() >= 7:
+        vertices.require(vertices.widths >= 7, "has no colour, but other vertices have")
+        colors = vertices.columns(4, 7)
+    normals = directions.columns(1, 4) if len(directions) == len(vertices) else None
+    if len(faces) == 0:
+        return PointCloud(points, colors, normals)
+    if faces.end[-1] == len(lines.values):
+        faces[-1:].require_end(faces.first[-1:] + 4)
+    tokens = runs(faces.first + 1, faces.widths - 1)
+    tokens = tokens[lines.kinds[tokens] < JOINED]
+    sizes = np.diff(np.searchsorted(tokens, faces.end), prepend=0)
+    owners = np.repeat(np.arange(len(faces)), sizes)
+    corners = _resolve(faces, tokens, owners, vertices, "a vertex")
+    if normals is not None:  # They are the vertices' own only if the faces pair them so.
+        given = _attached(faces, tokens, owners, 2)
+        paired = given.all() and np.array_equal(lines.values[tokens + 2], lines.values[tokens])
+        normals = normals if paired or not given.any() else None
+    triangles, polygon_of = triangulate(points, sizes, corners)
+    texture, note = None, None
+    if libraries := _arguments(lines[lines.begin_with("mtllib")]):
+        uvs = _coordinates(lines[lines.begin_with("vt")], faces, tokens, owners)
+        if uvs is not None:
+            texture, note = _texture(
+                file, libraries, lines, faces.first[polygon_of], uvs[triangles], colors is not None
+            )
+    return Mesh(points, corners[triangles], colors, texture, normals, len(faces), note)
+
+
+def _arguments(lines: Lines) -> list[str]:
+    return [statement(lines.text(line))[1] for line in range(len(lines))]
+
+
+def _attached(faces: Lines, tokens: NDArray[np.int64], owners: NDArray[np.int64], place: int) -> NDArray[np.bool_]:
+    """Which corners have a number after their first or second slash."""
+    after = faces.kinds.take(tokens + place, mode="clip") == JOINED | NUMBER
+    joined = faces.kinds.take(tokens + 1, mode="clip") >= JOINED
+    return np.asarray(after & joined & (tokens + place < faces.end[owners]))
+
+
+def _resolve(
+    faces: Lines, tokens: NDArray[np.int64], owners: NDArray[np.int64], targets: Lines, what: str
+) -> NDArray[np.int64]:
+    """Numbers from 0. The file's count from 1, or back from the face's own line."""
+    numbers = faces.integers(tokens) - 1
+    if numbers.min(initial=0) < 0:
+        numbers = np.where(numbers < -1, numbers + 1 + np.searchsorted(targets.first, tokens), numbers)
+    if (bad := (numbers < 0) | (numbers >= len(targets))).any():
+        raise faces.refusal(owners[bad.argmax()], f"names {what} that is not among the file's {len(targets):,}")
+    return numbers
+
+
+def _coordinates(
+    listed: Lines, faces: Lines, tokens: NDArray[np.int64], owners: NDArray[np.int64]
+) -> NDArray[np.float32] | None:
+    """The texture coordinates of each corner, NaN where it has none."""
+    given = _attached(faces, tokens, owners, 1)
+    if len(listed) == 0 or not given.any():
+        return None
+    pairs = np.zeros((len(listed), 2), np.float32)
+    pairs[:, :1] = listed.columns(1, 2)
+    pairs[listed.widths > 2, 1:] = listed[listed.widths > 2].columns(2, 3)
+    uvs = np.full((len(tokens), 2), np.nan, np.float32)
+    uvs[given] = pairs[_resolve(faces, tokens[given] + 1, owners[given], listed, "a texture coordinate")]
+    return uvs
+
+
+def _texture(
+    file: File, libraries: list[str], lines: Lines, places: NDArray[np.int64], uvs: NDArray[np.float32], colored: bool
+) -> tuple[Texture | None, str | None]:
+    """`places` are the tokens at which the triangles' lines begin."""
+    known, failures = read_materials(file.side_files, libraries)
+    if failures:
+        return None, failures[0]
+    switches = lines[lines.begin_with("usemtl")]
+    names = _arguments(switches)
+    materials: list[Material] = list(known.values())
+    numbers = {name: number for number, name in enumerate(known)}
+    only = 0 if len(known) == 1 else -1  # Some scanners' files leave out `usemtl`.
+    choices = np.array([only, *(numbers.get(name, only) for name in names)])
+    switch_of = np.searchsorted(switches.first, places)
+    if any(material.image for material in materials):
+        lost = (choices[switch_of] < 0) & (switch_of > 0) & np.isfinite(uvs[:, 0, 0])
+        if lost.any():
+            return None, f"the material {names[switch_of[lost.argmax()] - 1]!r} is not in its material file"
+    return build_texture(materials, choices[switch_of], uvs, colored)

@@ -1,0 +1,45 @@
+"""Geomview's OFF, in text, with its C, N and ST variants."""
+
+import re
+
+from gauge3d.cloud import PointCloud
+from gauge3d.formats.file import File
+from gauge3d.formats.limits import check_held, check_points, malformed, truncated, unsupported
+from gauge3d.formats.polygons import runs, triangulate
+from gauge3d.formats.text import split_lines
+from gauge3d.mesh import Mesh, Model
+
+# ModelNet's files have the counts straight after the keyword.
+_KEYWORD = re.compile(rb"(?i)(ST)?(C?)(N?)(C?)OFF([^#]*)")
+
+
+def parse(file: File) -> Model:
+    lines = split_lines(file.content)
+    keyword = _KEYWORD.match(lines.text(0)) if len(lines) else None
+    if keyword is None or b"BINARY" in keyword[5].upper():
+        raise unsupported("of the kinds of OFF, only text with three coordinates is read")
+    counts, lines = keyword[5].split(), lines[1:]
+    if not counts:
+        if len(lines) == 0:
+            raise truncated("the OFF header has no counts")
+        counts, lines = lines.text(0).partition(b"#")[0].split(), lines[1:]
+    if not re.fullmatch(rb"\d{1,18} \d{1,18}( \d+)?", b" ".join(counts)):
+        raise malformed("the OFF header lacks the numbers of vertices and faces")
+    count, polygons = int(counts[0]), int(counts[1])
+    check_held(count, len(lines))
+    check_held(polygons, len(lines) - count, "faces")
+    check_points(count)
+    if len(lines) > count + polygons and counts[2:] in ([], [b"0"]):  # Some programs list the edges too.
+        raise lines.refusal(count + polygons, "is beyond what the header declares")
+    vertices, faces = lines[:count], lines[count : count + polygons]
+    after = 6 if keyword[3] else 3
+    points, normals = vertices.columns(0, 3), vertices.columns(3, 6) if keyword[3] else None
+    colors = vertices.columns(after, after + 3) if keyword[2] or keyword[4] else None
+    vertices.require_end(vertices.first + vertices.widths[0], exactly=True)
+    if polygons == 0:
+        return PointCloud(points, colors, normals)
+    sizes = faces.integers(faces.first)
+    faces.require(sizes >= 0, "has a negative number of corners")
+    faces.require_end(faces.first + 1 + sizes)
+    corners = faces.integers(runs(faces.first + 1, sizes))
+    return Mesh(points, corners[triangulate(points, sizes, corners)[0]], colors, None, normals, polygons)

@@ -1,0 +1,65 @@
+"""Cut polygons into triangles."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.formats.limits import MAX_CONCAVE_CORNERS, MAX_FACES, check_limit, malformed
+
+
+def runs(starts: NDArray[Any], lengths: NDArray[Any], step: int = 1) -> NDArray[np.int64]:
+    """`lengths[i]` numbers from each `starts[i]`, end to end."""
+    ends = np.cumsum(lengths, dtype=np.int64)
+    shifts = np.repeat(starts - (ends - lengths) * step, lengths)
+    return np.add(shifts, np.arange(0, len(shifts) * step, step), dtype=np.int64)
+
+
+def triangulate(
+    points: NDArray[Any], sizes: NDArray[Any], corners: NDArray[Any]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Triangles as (n, 3) positions in `corners`, and the polygon that each came from.
+
+    `corners` holds the polygons' vertex numbers end to end. A polygon becomes a fan about its first corner unless
+    that would fold over; one with fewer than three corners has no area and gives nothing.
+    """
+    if corners.dtype.kind == "f":
+        raise malformed("the vertex numbers of faces are not integers")
+    if len(corners) and not 0 <= corners.min() <= corners.max() < len(points):
+        raise malformed(f"a face names a vertex that is not among the file's {len(points):,}")
+    if (sizes == 3).all():
+        check_limit(len(sizes), MAX_FACES, "triangles")
+        return np.arange(len(corners)).reshape(-1, 3), np.arange(len(sizes))
+    sizes = sizes.astype(np.int64)
+    starts, counts = np.cumsum(sizes) - sizes, np.maximum(sizes - 2, 0)
+    check_limit(int(counts.sum()), MAX_FACES, "triangles")
+    owners, second = np.repeat(np.arange(len(sizes)), counts), runs(starts + 1, counts)
+    fans = np.stack([starts[owners], second, second + 1], axis=1)
+    a, b, c = (points[corners[column]].astype(np.float64) for column in fans.T)
+    areas = np.cross(b - a, c - a)
+    normals = np.stack([np.bincount(owners, column, len(sizes)) for column in areas.T], axis=1)
+    facing = np.einsum("ij,ij->i", areas, normals[owners])
+    folded = np.unique(owners[(facing < 0) & np.isfinite(facing)])
+    places = np.cumsum(counts) - counts
+    quads = folded[sizes[folded] == 4]  # The other diagonal serves.
+    fans[places[quads], 2] += 1
+    fans[places[quads] + 1, 0] += 1
+    for polygon in folded[sizes[folded] > 4]:
+        outline = points[corners[starts[polygon] : starts[polygon] + sizes[polygon]]]
+        ears = _clip_ears(outline, normals[polygon]) + starts[polygon]
+        block = fans[places[polygon] : places[polygon] + counts[polygon]]
+        block[: len(ears)], block[len(ears) :] = ears, -1
+    kept = fans[:, 0] >= 0
+    return fans[kept], owners[kept]
+
+
+def _clip_ears(outline: NDArray[Any], normal: NDArray[np.float64]) -> NDArray[np.int64]:
+    import mapbox_earcut
+
+    check_limit(len(outline), MAX_CONCAVE_CORNERS, "corners in a concave polygon")
+    axis = int(np.abs(normal).argmax())
+    flat = np.ascontiguousarray(outline[:, [axis - 2, axis - 1]], np.float64)
+    ears = mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32)).reshape(-1, 3)[: len(flat) - 2]
+    u, v = flat[ears[:, 1]] - flat[ears[:, 0]], flat[ears[:, 2]] - flat[ears[:, 0]]
+    agrees = (u[:, 0] * v[:, 1] - u[:, 1] * v[:, 0]).sum() * normal[axis] >= 0
+    return np.array(ears if agrees else ears[:, ::-1], np.int64)
