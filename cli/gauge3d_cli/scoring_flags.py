@@ -10,7 +10,9 @@ from gauge3d.metrics import METRICS
 from gauge3d.options import DEVICES, SOLVERS, check_choice
 
 _FORMS: dict[str, dict[str, Any]] = {
-    "metrics": {"action": "append", "choices": list(METRICS)},
+    "metrics": {"action": "append", "metavar": "{" + ",".join(METRICS) + "}"},
+    "saliency": {"action": "append", "metavar": "METHOD"},
+    "any_frame": {"action": "store_true"},
     "peak": {"type": float},
     "normals": {"metavar": "FILE"},
     "solver": {"choices": SOLVERS},

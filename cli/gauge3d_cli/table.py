@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from gauge3d import Result
 
 # The other scores are in the JSON.
-_FORMATS = {"msissm": ".4f", "pcqm": ".6f"} | dict.fromkeys(
+_FORMATS = {"msissm": ".4f", "tpdm": ".4f", "tpdmvs": ".4f", "pcqm": ".6f"} | dict.fromkeys(
     ("d1_psnr", "d2_psnr", "y_psnr", "cb_psnr", "cr_psnr", "yuv_psnr", "reflectance_psnr"), ".2f"
 )
 

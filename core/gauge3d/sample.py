@@ -3,6 +3,7 @@
 import numpy as np
 
 from gauge3d.cloud import PointCloud
+from gauge3d.mesh import Mesh
 
 
 def sample_cloud(points: int, seed: int = 0) -> PointCloud:
@@ -22,3 +23,19 @@ def sample_cloud(points: int, seed: int = 0) -> PointCloud:
     stripes = np.sign(np.sin(place @ rng.normal(0, 9, 3) + 2 * np.sin(place @ rng.normal(0, 4, 3))))
     colors = 128 + 70 * washes + 30 * stripes[:, None] + rng.normal(0, 4, (len(cells), 1))
     return PointCloud(cells.astype(np.float32), np.clip(colors, 0, 255).astype(np.uint8))
+
+
+def sample_mesh(vertices: int, seed: int = 0) -> Mesh:
+    """A painted, lumpy ring of about `vertices` vertices, smooth on one side and rippled on the other."""
+    rng = np.random.default_rng(seed)
+    across = max(round(np.sqrt(vertices / 3)), 3)
+    i, j = np.indices((3 * across, across)).reshape(2, -1)
+    u, v = 2 * np.pi * i / (3 * across), 2 * np.pi * j / across
+    phases = rng.uniform(0, 6, 3)
+    ripples = 0.02 * np.maximum(np.cos(u), 0) * np.sin(41 * u + phases[0]) * np.sin(13 * v)
+    tube = 0.35 + 0.06 * np.sin(3 * u + phases[1]) * np.cos(2 * v + phases[2]) + ripples
+    ring = 1 + tube * np.cos(v)
+    points = np.column_stack([ring * np.cos(u), ring * np.sin(u), tube * np.sin(v)])
+    a, b, c, d = ((i + di) % (3 * across) * across + (j + dj) % across for di, dj in ((0, 0), (1, 0), (1, 1), (0, 1)))
+    faces = np.column_stack([a, b, c, a, c, d]).reshape(-1, 3)
+    return Mesh(points, faces, (128 + 100 * np.sin(points @ rng.normal(0, 4, (3, 3)))).astype(np.uint8))

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from gauge3d.cloud import PointCloud
 from gauge3d.compute import get_device
 from gauge3d.errors import InputError, blame
 from gauge3d.loading import Input, read_ahead
-from gauge3d.metrics import METRICS, by_module, load_module
-from gauge3d.metrics.base import Measurement, Prepared, Subject
+from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module
+from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
 from gauge3d.options import Options, check_choice
 from gauge3d.result import Result
-from gauge3d.selfcheck import check_device, sample_pair
+from gauge3d.selfcheck import check_device, sample_clouds, sample_meshes
 from gauge3d.source import Source
 
 # A batch of distorted inputs is finished when it is this long or this old, so that progress keeps coming.
@@ -23,7 +22,7 @@ _BATCH_INPUTS, _BATCH_SECONDS = 16, 0.25
 def score(
     reference: Source, distorted: Source, metrics: Sequence[str] | None = None, device: str = "auto", **options: Any
 ) -> Result:
-    """Score one distorted input against its reference. Each is a path or a `PointCloud`.
+    """Score one distorted input against its reference. Each is a path, a `PointCloud` or a `Mesh`.
 
     `options` are the fields of `Options`. Bad input raises `InputError`. For several decodes of one reference, use a
     `Scorer`, which prepares the reference once.
@@ -53,11 +52,13 @@ class Scorer:
         self._options = options or Options()
         self._device = get_device(device)
         self._reference = reference if isinstance(reference, Input) else Input(reference, "reference")
-        cloud = self._reference.take()
-        wanted = self._options.metrics or [name for name, metric in METRICS.items() if metric.default]
-        self._metrics, self._skipped = self._supported(wanted, cloud, self._reference.name)
+        geometry = self._reference.take()
+        with blame(self._reference.name):
+            subject = Subject(geometry, self._device)
+        self._geometry, self._box, kind = geometry, subject.box, "mesh" if subject.is_mesh else "cloud"
+        wanted = self._options.metrics or [name for name, metric in METRICS.items() if kind in metric.default]
+        self._metrics, self._skipped = self._supported(wanted, subject, self._reference.name)
         self._prepared: dict[str, Prepared] = {}
-        subject = Subject(cloud, self._device)
         for module, metrics in by_module(self._metrics).items():
             check_device(self._device, module)
             with blame(self._reference.name):
@@ -80,13 +81,28 @@ class Scorer:
                 batch = []
         yield from self._finish(batch)
 
-    def _supported(self, metrics: Sequence[str], cloud: PointCloud, name: str) -> tuple[list[str], dict[str, str]]:
-        """The metrics that a cloud has the attributes for, and why it lacks the others."""
+    def local_errors(self, distorted: Source, kind: str) -> LocalErrors:
+        """Where an input differs from the reference. `kind` is a key of `ERROR_MAPS`, whose metric must be in use."""
+        check_choice("error map", kind, tuple(ERROR_MAPS))
+        metric, file = ERROR_MAPS[kind], Input(distorted, "distorted")
+        if metric not in self._metrics:
+            reason = self._skipped.get(metric, "it is not among the metrics")
+            raise InputError(f"the {kind} map needs {metric}, but {reason}", "invalid_option")
+        subject = self._load(file)
+        self._supported([metric], subject, file.name)
+        with blame(file.name):
+            return self._prepared[METRICS[metric].module].local_errors(subject, kind)
+
+    def _load(self, distorted: Input) -> Subject:
+        return Subject(distorted.take(), self._device, self._box)
+
+    def _supported(self, metrics: Sequence[str], subject: Subject, name: str) -> tuple[list[str], dict[str, str]]:
+        """The metrics that an input has the attributes for, and why it lacks the others."""
         skipped = {
             metric: f"{name} has no {attribute}"
             for metric in metrics
             for attribute in METRICS[metric].needs
-            if getattr(cloud, attribute) is None
+            if not subject.has(attribute)
         }
         if skipped and (self._options.metrics or len(skipped) == len(metrics)):
             metric, reason = next(iter(skipped.items()))
@@ -96,8 +112,8 @@ class Scorer:
     def _start(self, distorted: Input) -> _Item:
         item, start = _Item(distorted), time.perf_counter()
         try:
-            subject = Subject(distorted.take(), self._device)
-            supported, skipped = self._supported(self._metrics, subject.cloud, distorted.name)
+            subject = self._load(distorted)
+            supported, skipped = self._supported(self._metrics, subject, distorted.name)
             with blame(distorted.name):
                 item.parts = {
                     module: self._prepared[module].score(subject, metrics)
@@ -141,4 +157,7 @@ class Scorer:
 def warm_up(device: str = "auto") -> None:
     """Compile every kernel, or load it from the cache, so that no later call waits for that."""
     for single_precision in (True, False):
-        score(*sample_pair(single_precision), list(METRICS), device)
+        score(
+            *sample_clouds(single_precision), [name for name in METRICS if "faces" not in METRICS[name].needs], device
+        )
+        score(*sample_meshes(single_precision), ["tpdmvs", "d1"], device)

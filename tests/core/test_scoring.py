@@ -146,7 +146,7 @@ def test_kernels_are_cached_when_the_install_folder_cannot_be_written(tmp_path):
     )
     (package / "compute/__pycache__").touch()  # A file in the way stops even root.
     program = (
-        "import numpy as np; from gauge3d.compute import get_device; from gauge3d.spatial.morton import find_runs;"
+        "import numpy as np; from gauge3d.compute import get_device; from gauge3d.spatial.curves import find_runs;"
         "print(find_runs(get_device('cpu'), np.array([1, 1, 2]), (0,)))"
     )
     environment = os.environ | {"PYTHONPATH": str(package.parent), "NUMBA_DEBUG_CACHE": "1"}

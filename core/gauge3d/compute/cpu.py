@@ -46,6 +46,7 @@ class CpuDevice(Device):
 
     def __init__(self, threads: int | None = None) -> None:
         self._threads = threads or thread_count()
+        self.searches = 4 * self._threads
         self._binder = Binder(
             simd,
             numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS),

@@ -38,6 +38,7 @@ def _pinned(values: NDArray[Any]) -> torch.Tensor:
 class CudaDevice(Device):
     name = "cuda"
     width = lanes.WIDTH
+    searches = 1024
 
     def __init__(self) -> None:
         self._place = torch.device("cpu" if SIMULATED else "cuda:0")

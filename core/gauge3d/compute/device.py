@@ -12,6 +12,7 @@ from gauge3d.compute.kernel import Array, Kernel
 class Device(ABC):
     name: str
     width: int  # Items in a packet; see `lanes`.
+    searches: int  # How many work items to launch where each needs scratch as large as its input.
 
     def packets(self, items: int) -> int:
         return -(-items // self.width)

@@ -11,6 +11,7 @@ NEGLIGIBLE_DECAY = 40.0
 
 # ln 2 in two parts, of which the first has so few bits that its small multiples are exact.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
+_ROOT_2 = math.sqrt(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
 
 
@@ -47,3 +48,27 @@ def decay(amount: Value) -> Value:
     series = _cubic(0, rest, square) + fourth * _cubic(4, rest, square)
     series += fourth * fourth * (_cubic(8, rest, square) + fourth * _TAYLOR[12])
     return lanes.where(amount < NEGLIGIBLE_DECAY, series * lanes.f64_of_bits(1023 - halvings << 52), 0.0)
+
+
+@inline
+def angle(sine: Value, cosine: Value) -> Value:
+    """atan2, for numbers that are not both 0 and where `sine` is not negative: from 0 to pi."""
+    along = absolute(cosine)
+    for _ in range(4):  # Halve the angle, until a short series will do.
+        along += lanes.sqrt(sine * sine + along * along)
+    tangent = sine / along
+    series = 0.0
+    for power in range(13, 0, -2):
+        series = 1.0 / power - tangent * tangent * series
+    return lanes.where(cosine < 0, math.pi - 16.0 * tangent * series, 16.0 * tangent * series)
+
+
+@inline
+def log2(value: Value) -> Value:
+    """For a positive, normal float64."""
+    exponent = (lanes.bits_of_f64(value * _ROOT_2) >> 52) - 1023
+    rest = lanes.f64_of_bits(lanes.bits_of_f64(value) - (exponent << 52))
+    ratio, series = (rest - 1.0) / (rest + 1.0), 0.0
+    for power in range(15, 0, -2):
+        series = 1.0 / power + ratio * ratio * series
+    return exponent + ratio * series * (2 / (_LN2_HEAD + _LN2_TAIL))

@@ -18,19 +18,22 @@ class MetricInfo:
     scores: tuple[str, ...]
     better: str
     needs: tuple[str, ...] = ()
-    default: bool = False
+    default: tuple[str, ...] = ()  # The kinds of reference that get it when no metric is named.
 
 
 METRICS = {
-    "msissm": MetricInfo("msissm", 1, ("msissm",), "higher", needs=("colors",), default=True),
-    "d1": MetricInfo("mpeg", 1, ("d1_mse", "d1_psnr", "d1_hausdorff_psnr"), "higher", default=True),
-    "d2": MetricInfo("mpeg", 1, ("d2_mse", "d2_psnr", "d2_hausdorff_psnr"), "higher", default=True),
-    "color": MetricInfo(
-        "mpeg", 1, ("y_psnr", "cb_psnr", "cr_psnr", "yuv_psnr"), "higher", needs=("colors",), default=True
-    ),
-    "reflectance": MetricInfo("mpeg", 1, ("reflectance_psnr",), "higher", needs=("reflectance",)),
-    "pcqm": MetricInfo("pcqm", 1, ("pcqm",), "lower", needs=("colors",)),
+    "msissm": MetricInfo("msissm", 1, ("msissm",), "higher", ("colors",), ("cloud",)),
+    "tpdm": MetricInfo("tpdm", 1, ("tpdm",), "lower", ("faces",)),
+    "tpdmvs": MetricInfo("tpdm", 1, ("tpdmvs",), "lower", ("faces",), ("mesh",)),
+    "d1": MetricInfo("mpeg", 1, ("d1_mse", "d1_psnr", "d1_hausdorff_psnr"), "higher", (), ("cloud", "mesh")),
+    "d2": MetricInfo("mpeg", 1, ("d2_mse", "d2_psnr", "d2_hausdorff_psnr"), "higher", (), ("cloud", "mesh")),
+    "color": MetricInfo("mpeg", 1, ("y_psnr", "cb_psnr", "cr_psnr", "yuv_psnr"), "higher", ("colors",), ("cloud",)),
+    "reflectance": MetricInfo("mpeg", 1, ("reflectance_psnr",), "higher", ("reflectance",)),
+    "pcqm": MetricInfo("pcqm", 1, ("pcqm",), "lower", ("colors",)),
 }
+
+# Each kind of error map, and the metric that it comes from.
+ERROR_MAPS = {"d1": "d1", "color": "color", "msissm": "msissm", "tpdm": "tpdm", "saliency": "tpdmvs"}
 
 
 def by_module(metrics: Iterable[str]) -> dict[str, list[str]]:

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gauge3d.cloud import PointCloud
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array
+from gauge3d.mesh import Mesh
 from gauge3d.options import Options
+from gauge3d.surface.sampling import sample_surface
+from gauge3d.surface.weld import Box, surface_box
 
 
 @dataclass(frozen=True)
@@ -20,12 +26,42 @@ class Measurement:
     details: dict[str, dict[str, Any]]
 
 
-class Subject:
-    """A cloud that is being scored on a device. Metrics share its arrays there, each uploaded on first use."""
+@dataclass(frozen=True)
+class LocalErrors:
+    """Where the damage is: a value for each point or vertex of a geometry that lies on the reference; 0 is none."""
 
-    def __init__(self, cloud: PointCloud, device: Device) -> None:
-        self.cloud = cloud
+    geometry: PointCloud | Mesh
+    values: NDArray[np.float64]
+    label: str
+
+
+class Subject:
+    """A cloud or mesh that is being scored on a device. Metrics share what derives from it, each made on first use.
+
+    `box` is the reference's, if this is not the reference.
+    """
+
+    def __init__(self, geometry: PointCloud | Mesh, device: Device, box: Box | None = None) -> None:
+        self.geometry = geometry
         self.device = device
+        self.is_mesh = isinstance(geometry, Mesh)
+        self.box = box or (surface_box(geometry) if isinstance(geometry, Mesh) else Box(geometry.low, geometry.high))
+
+    def has(self, attribute: str) -> bool:
+        names = ("colors", "texture") if attribute == "colors" else (attribute,)
+        return any(getattr(self.geometry, name, None) is not None for name in names)
+
+    @property
+    def mesh(self) -> Mesh:
+        assert isinstance(self.geometry, Mesh)
+        return self.geometry
+
+    @cached_property
+    def cloud(self) -> PointCloud:
+        """The cloud itself, or samples of the mesh."""
+        return (
+            sample_surface(self.device, self.geometry, self.box) if isinstance(self.geometry, Mesh) else self.geometry
+        )
 
     @cached_property
     def points(self) -> Array:
@@ -50,3 +86,7 @@ class Prepared(ABC):
     def finish(self, batch: list[Any]) -> list[Measurement]:
         """The work that is faster for several distorted inputs at once. No result may depend on the others."""
         return batch
+
+    def local_errors(self, distorted: Subject, kind: str) -> LocalErrors:
+        """For a module that `ERROR_MAPS` names."""
+        raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Implicit box trees over points in Morton order, and the walk that every search makes through them.
+"""Implicit box trees over points in the order of a space-filling curve, and the walk that every search makes through them.
 
 A leaf is `LEAF` consecutive points. Node 1 is the root, node n has children 2n and 2n + 1, and the leaves fill the
 second half of the nodes. Several trees share one set of arrays, so that one launch searches them all.
@@ -14,7 +14,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.spatial.morton import lower_bound
+from gauge3d.spatial.curves import lower_bound
 
 LEAF = 8
 STACK = 32
@@ -23,16 +23,20 @@ _LEVELS_PER_LAUNCH = 5
 
 class Forest(NamedTuple):
     points: Array  # (n, 3)
-    keys: Array  # (n,) Morton keys, sorted within each tree
+    keys: Array  # (n,) places on the curve, sorted within each tree
     starts: Array  # (trees + 1,) where each tree's points begin
     boxes: Array  # (trees, nodes, 6) lower and upper corners; an empty node's are infinite and inside out
 
 
-def build_forest(device: Device, points: Array, keys: Array, starts: Sequence[int], dtype: type) -> Forest:
+def build_forest(
+    device: Device, points: Array, keys: Array, starts: Sequence[int], dtype: type, corners: Array = None
+) -> Forest:
+    """With `corners`, (n, k) numbers of points, the leaves hold those edges or triangles in place of the points."""
     largest = max(stop - start for start, stop in pairwise(starts))
-    trees, leaves = len(starts) - 1, 1 << ((largest - 1) // LEAF).bit_length()
+    trees, leaves = len(starts) - 1, 1 << (max(largest - 1, 0) // LEAF).bit_length()
     forest = Forest(points, keys, device.upload(np.array(starts)), device.empty((trees, 2 * leaves, 6), dtype))
-    device.launch(_bound_leaves, trees * leaves, forest)
+    corners = device.empty((0, 1), np.int64) if corners is None else corners
+    device.launch(_bound_leaves, trees * leaves, forest, corners)
     nodes = leaves
     while nodes > 1:
         span = min(nodes, 1 << _LEVELS_PER_LAUNCH)
@@ -48,15 +52,16 @@ def leaf_points(forest: Forest, tree: int, node: int) -> tuple[int, int]:
 
 
 @kernel(grain=8192)
-def _bound_leaves(item: int, forest: Forest) -> None:
+def _bound_leaves(item: int, forest: Forest, corners: Array) -> None:
     leaves = forest.boxes.shape[1] >> 1
     tree, node = item // leaves, leaves + item % leaves
     start, stop = leaf_points(forest, tree, node)
     for axis in range(3):
         low, high = lanes.f32(np.inf), lanes.f32(-np.inf)
         for i in range(start, stop):
-            low = lanes.minimum(low, forest.points[i, axis])
-            high = lanes.maximum(high, forest.points[i, axis])
+            for corner in range(corners.shape[1]):
+                coordinate = forest.points[corners[i, corner] if len(corners) else i, axis]
+                low, high = lanes.minimum(low, coordinate), lanes.maximum(high, coordinate)
         forest.boxes[tree, node, axis] = low
         forest.boxes[tree, node, axis + 3] = high
 
@@ -76,7 +81,7 @@ def _bound_subtrees(item: int, boxes: Array, roots: int, span: int) -> None:
 
 @inline
 def locate(forest: Forest, tree: int, key: int) -> int:
-    """The position of a point that is next to `key` in Morton order."""
+    """The position of a point that is next to `key` on the curve."""
     return lower_bound(forest.keys, forest.starts[tree], forest.starts[tree + 1] - 1, key)
 
 

@@ -1,4 +1,4 @@
-"""Sort a cloud along a Morton curve, into an order that does not depend on the order that it came in."""
+"""Sort a cloud along a Hilbert curve, into an order that does not depend on the order that it came in."""
 
 import math
 from typing import Any, NamedTuple
@@ -11,14 +11,14 @@ from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.spatial.forest import Forest, build_forest, locate
-from gauge3d.spatial.morton import hilbert_key, morton_key
+from gauge3d.spatial.curves import hilbert_key, morton_key
 
 # The leading bits of a float64 that can differ between two float32 numbers.
 _FLOAT32_BITS = 35
 
 
 class Grid(NamedTuple):
-    """The cells that Morton keys number: a corner, cells to a unit of length, and the last cell on an axis."""
+    """The cells that the curve visits: a corner, cells to a unit of length, and the bits of a cell's number."""
 
     x: float
     y: float
@@ -42,8 +42,10 @@ class Sorted(NamedTuple):
     may_repeat: bool  # false if no two points are equal
 
 
-def build_index(device: Device, points: Array, keys: Array, grid: Grid) -> Index:
-    return Index(build_forest(device, points, keys, [0, len(points)], np.float64), grid)
+def build_index(device: Device, points: Array, keys: Array, grid: Grid, corners: Array = None) -> Index:
+    """Index sorted points, or the edges or triangles between them that `corners` lists in order of their first."""
+    keys = keys if corners is None else keys[corners[:, 0]]
+    return Index(build_forest(device, points, keys, [0, len(keys)], np.float64, corners), grid)
 
 
 def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, narrow: bool = False) -> Sorted:

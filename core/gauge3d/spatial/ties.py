@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.spatial.forest import LEAF, STACK, next_leaf, start_walk
-from gauge3d.spatial.index import Index, point_near
+from gauge3d.spatial.index import Index, build_index, point_near, sort_points
 
 MOST = 30
 # pc_error fetches 10 neighbours, then 5 more at a time while all of them tie exactly.
@@ -31,6 +32,13 @@ def find_ties(device: Device, queries: Array, index: Index, tolerance: float, mo
     ties = Ties(device.empty((most, count), np.int32), device.empty(count, np.uint8), device.empty(count, np.uint8))
     device.launch(_search, device.packets(count), queries, index, tolerance, ties)
     return ties
+
+
+def nearest_points(device: Device, queries: Array, points: NDArray[np.float64]) -> NDArray[np.int64]:
+    """For each query, the number of the nearest of `points`."""
+    ordered = sort_points(device, device.upload(points), points.min(axis=0), float(np.ptp(points, axis=0).max()))
+    ties = find_ties(device, queries, build_index(device, ordered.points, ordered.keys, ordered.grid), 0.0, most=1)
+    return device.download(ordered.order[ties.members[0]])
 
 
 @inline

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from gauge3d.cloud import PointCloud
 from gauge3d.errors import InputError
 from gauge3d.loading import Input
-from gauge3d.metrics.base import Measurement, Prepared, Subject
+from gauge3d.mesh import Mesh
+from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
 from gauge3d.metrics.mpeg.comparison import REFLECTANCE_PEAK, Comparer, psnr
-from gauge3d.metrics.mpeg.conditions import Conditions
+from gauge3d.metrics.mpeg.conditions import MESH_CONDITIONS, Conditions
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
 from gauge3d.metrics.mpeg.normals import usable
 from gauge3d.metrics.mpeg.peak import default_peak
@@ -16,7 +20,12 @@ from gauge3d.options import Options
 
 class Metric(Prepared):
     def __init__(self, reference: Subject, metrics: Sequence[str], options: Options) -> None:
-        self._comparer = Comparer(reference, Conditions(), "color" in metrics, "reflectance" in metrics)
+        self._comparer = Comparer(
+            reference,
+            MESH_CONDITIONS if reference.is_mesh else Conditions(),
+            "color" in metrics,
+            "reflectance" in metrics,
+        )
         self._about: dict[str, dict[str, Any]] = {metric: {} for metric in metrics}
         if geometry := [metric for metric in metrics if metric in ("d1", "d2")]:
             self._peak, source = (float(options.peak), "given") if options.peak else default_peak(reference)
@@ -29,9 +38,8 @@ class Metric(Prepared):
             self._about["d2"] |= about
 
     def score(self, distorted: Subject, metrics: Sequence[str]) -> Measurement:
-        comparison = self._comparer.compare(
-            self._comparer.merge(distorted, "color" in metrics, "reflectance" in metrics)
-        )
+        merged = self._comparer.merge(distorted, "color" in metrics, "reflectance" in metrics)
+        comparison = self._comparer.compare(merged, distorted if distorted.is_mesh else None)
         scores: dict[str, float] = {}
         details = {}
         for metric in metrics:
@@ -41,6 +49,14 @@ class Metric(Prepared):
                 "distorted_to_reference": self._scores(metric, comparison.backward),
             }
         return Measurement(scores, details)
+
+    def local_errors(self, distorted: Subject, kind: str) -> LocalErrors:
+        squared = self._comparer.point_errors(self._comparer.merge(distorted, kind == "color", False))
+        points = PointCloud(distorted.device.download(self._comparer.reference.points))
+        if kind == "color":
+            mean = squared[:, COLOR : COLOR + 3] @ (6 / 8, 1 / 8, 1 / 8)
+            return LocalErrors(points, 255 * np.sqrt(mean), "colour error (YCbCr 6:1:1, 8-bit steps)")
+        return LocalErrors(points, np.sqrt(squared[:, D1]), "distance")
 
     def _scores(self, metric: str, errors: Errors) -> dict[str, float]:
         if metric == "color":
@@ -61,8 +77,11 @@ def _find_normals(reference: Subject, options: Options) -> tuple[Subject | None,
     if options.normals is None:
         own = usable(reference.cloud.normals)
         return reference if own else None, {"normals": "reference" if own else "estimated"}
+    if reference.is_mesh:
+        raise InputError("a mesh's normals come from its faces; `normals` is for clouds", "invalid_option")
     file = Input(options.normals, "normals")
     cloud = file.take()
+    cloud = PointCloud(cloud.points, normals=cloud.normals) if isinstance(cloud, Mesh) else cloud
     if not usable(cloud.normals):
         raise InputError(f"{file.name}, given for the normals, has none", "missing_attribute")
     return Subject(cloud, reference.device), {"normals": "file", "normals_file": file.describe()}

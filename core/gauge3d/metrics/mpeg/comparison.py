@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.metrics.base import Subject
 from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions
-from gauge3d.metrics.mpeg.direction import Errors, measure
+from gauge3d.metrics.mpeg.direction import Errors, measure, tabulate
 from gauge3d.metrics.mpeg.merging import Merged, fits_float32, merge
 from gauge3d.metrics.mpeg.normals import Normals, estimate_normals, given_normals, transfer_normals
 from gauge3d.spatial.ties import FIRST_FETCH, MOST, find_ties
@@ -48,7 +49,14 @@ class Comparer:
     def merge(self, subject: Subject, colors: bool, reflectance: bool) -> Merged:
         return merge(subject, self.narrow, self._rules.duplicates, colors, reflectance)
 
-    def compare(self, distorted: Merged) -> Comparison:
+    def point_errors(self, distorted: Merged) -> NDArray[np.float64]:
+        """The squared errors but for D2 at each reference point, in the columns of `Errors`."""
+        device, rules, reference = self._device, self._rules, self.reference
+        ties = find_ties(device, reference.points, distorted.index, rules.tie_tolerance)
+        return device.download(tabulate(device, reference, distorted, device.empty((0, 3), np.float32), ties, rules, 1))
+
+    def compare(self, distorted: Merged, carrier: Subject | None = None) -> Comparison:
+        """The distorted cloud takes its normals from the reference, unless a `carrier` of its own is given."""
         device, rules, reference = self._device, self._rules, self.reference
         most = MOST if rules.average_normals else FIRST_FETCH
         forward = find_ties(device, reference.points, distorted.index, rules.tie_tolerance, most)
@@ -56,7 +64,10 @@ class Comparer:
         own = derived = device.empty((0, 3), np.float32)
         if self._normals is not None:
             own = self._normals.vectors
-            derived = transfer_normals(device, self._normals, forward, backward, rules.average_normals)
+            if carrier is None:
+                derived = transfer_normals(device, self._normals, forward, backward, rules.average_normals)
+            else:
+                derived = given_normals(carrier, carrier, distorted, self.narrow).vectors
         return Comparison(
             measure(device, reference, distorted, derived, forward, rules),
             measure(device, distorted, reference, own, backward, rules),

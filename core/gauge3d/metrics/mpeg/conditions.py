@@ -32,3 +32,7 @@ class Conditions(NamedTuple):
     average_normals: bool = True
     color_space: ColorSpace = ColorSpace.BT709
     tie_tolerance: float = 1e-8
+
+
+# As in MPEG's mmetric. Meshes are often of unit size, where pc_error's tolerance would join distinct samples.
+MESH_CONDITIONS = Conditions(tie_tolerance=1e-20)

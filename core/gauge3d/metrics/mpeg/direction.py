@@ -17,7 +17,7 @@ from gauge3d.spatial.ties import Ties
 # The columns of errors: means first, then in the same order the largest.
 D1, D2, COLOR, REFLECTANCE, KINDS = 0, 1, 2, 5, 6
 _COLUMNS = 2 * KINDS
-_POINTS_PER_ITEM = 8
+_POINTS_PER_ROW = 8
 
 _FIRST, _WEIGHTED_MEAN, _CLOSEST = int(TiedColor.FIRST), int(TiedColor.WEIGHTED_MEAN), int(TiedColor.CLOSEST)
 _BT709, _YCOCG_R = int(ColorSpace.BT709), int(ColorSpace.YCOCG_R)
@@ -40,12 +40,19 @@ class _Side(NamedTuple):
 
 def measure(device: Device, source: Merged, target: Merged, normals: Array, ties: Ties, rules: Conditions) -> Errors:
     """`normals` are the target's. An attribute is measured if both clouds have rows for it."""
-    table = device.empty((-(-len(source.points) // _POINTS_PER_ITEM), _COLUMNS), np.float64)
-    sides = (_Side(cloud.points, cloud.attributes) for cloud in (source, target))
-    modes = int(rules.average_normals), int(rules.tied_color), int(rules.color_space)
-    device.launch(_measure, len(table), *sides, normals, ties, modes, table)
-    totals = reduce_columns(device, table, KINDS)
+    totals = reduce_columns(device, tabulate(device, source, target, normals, ties, rules, _POINTS_PER_ROW), KINDS)
     return Errors((totals[:KINDS] / len(source.points)).tolist(), totals[KINDS:].tolist())
+
+
+def tabulate(
+    device: Device, source: Merged, target: Merged, normals: Array, ties: Ties, rules: Conditions, points_per_row: int
+) -> Array:
+    """The sums of the squared errors, then the largest, over each so many points."""
+    table = device.empty((-(-len(source.points) // points_per_row), _COLUMNS), np.float64)
+    sides = (_Side(cloud.points, cloud.attributes) for cloud in (source, target))
+    modes = int(rules.average_normals), int(rules.tied_color), int(rules.color_space), points_per_row
+    device.launch(_measure, len(table), *sides, normals, ties, modes, table)
+    return table
 
 
 @inline
@@ -118,12 +125,12 @@ def _convert(color: tuple[int, int, int], space: int) -> tuple[Value, Value, Val
 
 @kernel(grain=1024)
 def _measure(
-    item: int, source: _Side, target: _Side, normals: Array, ties: Ties, modes: tuple[int, int, int], table: Array
+    item: int, source: _Side, target: _Side, normals: Array, ties: Ties, modes: tuple[int, ...], table: Array
 ) -> None:
-    average_normals, tied_color, space = modes
+    average_normals, tied_color, space, points_per_row = modes
     totals = lanes.shared(_COLUMNS, np.float64)
     clear(totals, _COLUMNS)
-    for i in range(item * _POINTS_PER_ITEM, min((item + 1) * _POINTS_PER_ITEM, len(source.points))):
+    for i in range(item * points_per_row, min((item + 1) * points_per_row, len(source.points))):
         nearest = ties.members[0, i]
         dx, dy, dz = _offset(source, i, target, nearest)
         error = dx * dx + dy * dy + dz * dz

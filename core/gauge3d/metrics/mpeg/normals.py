@@ -57,7 +57,7 @@ def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: 
         sources = other.sources[nearest]
     vectors = device.empty((len(sources), 3), np.float32)
     device.launch(_gather_normals, len(sources), device.upload(values), sources, vectors)
-    return Normals(vectors, True, 2.0 ** (34 - math.frexp(_largest(vectors))[1]))
+    return Normals(vectors, not carrier.is_mesh, 2.0 ** (34 - math.frexp(_largest(vectors))[1]))
 
 
 @kernel(grain=32768)

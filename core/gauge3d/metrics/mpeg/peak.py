@@ -20,13 +20,15 @@ _COINCIDENT = 1e-10
 
 def default_peak(reference: Subject) -> tuple[float, str]:
     """2^bits - 1 for a voxelised reference and the box diagonal for any other, with which of the two it is."""
+    if reference.is_mesh:
+        return reference.box.diagonal, "box diagonal"
     cloud, device = reference.cloud, reference.device
     if cloud.longest_side == 0:
         raise InputError("all its points are in one place, so it has no size to take a peak from; give `peak`")
     fractional = device.zeros(1, np.bool_)
     device.launch(_find_fraction, len(cloud), reference.points, fractional)
     if device.download(fractional)[0]:
-        return math.dist(cloud.low, cloud.high), "box diagonal"
+        return reference.box.diagonal, "box diagonal"
     on_grid = cloud.low.min() >= 0 and cloud.high.max() < _LARGEST_GRID
     return 2.0 ** int(cloud.high.max() if on_grid else cloud.longest_side).bit_length() - 1, "bit depth"
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from gauge3d.compute.kernel import Array
 from gauge3d.errors import InputError
-from gauge3d.metrics.base import Measurement, Prepared, Subject
-from gauge3d.metrics.msissm.features import compare_fits
+from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
+from gauge3d.metrics.msissm.features import FEATURES, anchor_features, compare_fits
 from gauge3d.metrics.msissm.patches import PATCH, anchors_of, find_patches
 from gauge3d.metrics.msissm.rbf import fit_patches
-from gauge3d.metrics.msissm.voxels import Voxels, frame_of, voxelise
+from gauge3d.metrics.msissm.voxels import BOX, Voxels, frame_of, voxelise
 from gauge3d.options import Options
+from gauge3d.spatial.ties import nearest_points
 from gauge3d_models.catalog import DEFAULT_MODEL, ModelError
 from gauge3d_models.model import load_model
 
@@ -21,7 +24,7 @@ class Metric(Prepared):
         except ModelError as error:
             raise InputError(str(error), "invalid_option") from None
         self._device, self._solver = reference.device, options.solver
-        self._frame = frame_of(reference.cloud)
+        self._reference, self._frame = reference.cloud, frame_of(reference.cloud)
         voxels = self._voxelise(reference)
         self._anchors = anchors_of(voxels)
         self._fits = fit_patches(self._device, find_patches(self._device, voxels, self._anchors), self._solver)
@@ -39,6 +42,14 @@ class Metric(Prepared):
             Measurement({"msissm": score}, {"msissm": about | {"interval": [low, high], "features": row}})
             for row, score, low, high in zip(*(values.tolist() for values in (features, *prediction)), strict=True)
         ]
+
+    def local_errors(self, distorted: Subject, kind: str) -> LocalErrors:
+        device, frame = self._device, self._frame
+        fits = fit_patches(device, self.score(distorted, ()), self._solver)
+        values = device.download(anchor_features(device, self._fits, fits))[:, :FEATURES].mean(axis=1)
+        anchors = device.download(self._anchors.points).astype(np.float64) * (frame.side / BOX) + frame[:3]
+        nearest = nearest_points(device, device.upload(self._reference.points.astype(np.float64)), anchors)
+        return LocalErrors(self._reference, values[nearest], "mean MS-ISSM feature of the nearest patch")
 
     def _voxelise(self, subject: Subject) -> Voxels:
         voxels = voxelise(self._device, subject.points, subject.colors, self._frame)

@@ -15,16 +15,21 @@ FEATURES = VALUES * SCALES * KEPT
 
 def compare_fits(device: Device, reference: Array, distorted: Array) -> NDArray[np.float64]:
     """Shape (clouds, FEATURES), by value, then scale, then coefficient. `distorted` holds each cloud's fits in turn."""
+    table = anchor_features(device, reference, distorted)
+    totals = reduce_columns(device, table, table.shape[1]).reshape(-1, FEATURES + 1)
+    return totals[:, :FEATURES] / totals[:, FEATURES:]
+
+
+def anchor_features(device: Device, reference: Array, distorted: Array) -> Array:
+    """A row for each anchor. For each cloud it has the features and a 1; or all zeros, if any is not finite."""
     anchors, clouds = len(reference) // SCALES, len(distorted) // len(reference)
     table = device.empty((anchors, clouds * (FEATURES + 1)), np.float64)
     device.launch(_differences, anchors * clouds, reference, distorted, table)
-    totals = reduce_columns(device, table, table.shape[1]).reshape(clouds, FEATURES + 1)
-    return totals[:, :FEATURES] / totals[:, FEATURES:]
+    return table
 
 
 @kernel(grain=1024)
 def _differences(item: int, reference: Array, distorted: Array, table: Array) -> None:
-    """An anchor's features and then a 1; or all zeros, to leave it out, if any of them is not finite."""
     anchors = len(table)
     cloud, anchor = item // anchors, item % anchors
     start, total = cloud * (FEATURES + 1), 0.0

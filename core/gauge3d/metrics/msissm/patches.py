@@ -11,7 +11,7 @@ from gauge3d.compute.lanes import Value
 from gauge3d.compute.pivoted import solve_pivoted
 from gauge3d.metrics.msissm.voxels import SCALES, Voxels
 from gauge3d.spatial.forest import STACK, Forest, build_forest, locate
-from gauge3d.spatial.morton import lower_bound
+from gauge3d.spatial.curves import lower_bound
 from gauge3d.spatial.nearest import find_nearest
 
 PATCH = 30

@@ -9,10 +9,10 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.spatial.morton import find_runs, morton_key
+from gauge3d.spatial.curves import find_runs, morton_key
 
 SCALES = 3
-_BOX = 1024.0
+BOX = 1024.0
 # Cell sizes 2, 4 and 8 for the scales and 32 for the anchors, as doublings of the first.
 _LEVELS = (0, 1, 2, 4)
 # A stray point is brought within 64 boxes of the reference, where it is still far from every anchor.
@@ -68,7 +68,7 @@ def voxelise(device: Device, points: Array, colors: Array, frame: Frame) -> Voxe
 
 @inline
 def _place(coordinate: Value, low: float, side: float) -> Value:
-    placed = lanes.f32(lanes.f64(coordinate) - low) / lanes.f32(side) * lanes.f32(_BOX)
+    placed = lanes.f32(lanes.f64(coordinate) - low) / lanes.f32(side) * lanes.f32(BOX)
     return lanes.minimum(lanes.maximum(placed, lanes.f32(-_FARTHEST)), lanes.f32(_FARTHEST))
 
 

@@ -1,4 +1,4 @@
-"""Morton keys, and the runs of sorted keys that share a prefix: the cells of coarser grids."""
+"""Morton and Hilbert keys, and the runs of sorted keys that share a prefix: the cells of coarser grids."""
 
 import numpy as np
 

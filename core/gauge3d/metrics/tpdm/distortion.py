@@ -1,0 +1,114 @@
+"""TPDM's local distortion: how far the curvature tensor has turned and changed, weighted by the surface's smoothness."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gauge3d.compute import lanes
+from gauge3d.compute.device import Device
+from gauge3d.compute.elementary import absolute, angle
+from gauge3d.compute.kernel import Array, inline, kernel
+from gauge3d.compute.lanes import Value
+from gauge3d.compute.vec3 import Vec, cross, dot, length, minus, pick, row
+from gauge3d.saliency.basis import unit_range
+from gauge3d.surface.closest import closest_points
+from gauge3d.surface.curvature import Curvatures, principal_curvatures
+from gauge3d.surface.topology import Surface, around, connect
+from gauge3d.surface.weld import Welded
+
+RADIUS = 0.005  # Of the tensor's window, in diagonals.
+_EPSILON = 0.05  # Of the mean curvature, which counts as at least 1 / diagonal.
+_VAGUE = 0.05  # Of epsilon: where the two curvatures differ by less, their directions are arbitrary.
+_ANY_TURN = np.pi / 8  # The mean angle from an arbitrary direction to the nearer of two at right angles.
+_LEAST_COTANGENT, _MOST_COTANGENT = 1e-3, 1e3
+
+
+class Tensors(NamedTuple):
+    """What TPDM needs of the reference."""
+
+    points: Array
+    curvatures: Curvatures
+    weights: Array  # the two roughness weights, multiplied
+    epsilon: float
+
+
+def prepare_tensors(device: Device, mesh: Welded, surface: Surface) -> Tensors:
+    curvatures = principal_curvatures(device, mesh, surface, RADIUS)
+    epsilon = _EPSILON * max(float(device.download(curvatures.least + curvatures.most).mean()) / 2, 1.0)
+    roughness = device.empty((2, len(mesh.points)), np.float64)
+    device.launch(_measure_roughness, len(mesh.points), surface, curvatures, epsilon, roughness)
+    by_direction, by_amplitude = (1 - 0.9 * unit_range(values) for values in device.download(roughness))
+    return Tensors(mesh.points, curvatures, device.upload(by_direction * by_amplitude), epsilon)
+
+
+def local_distortion(device: Device, reference: Tensors, distorted: Welded) -> Array:
+    curvatures = principal_curvatures(device, distorted, connect(device, distorted), RADIUS)
+    faces, weights = closest_points(device, reference.points, distorted)
+    values = device.empty(len(faces), np.float64)
+    device.launch(_compare, device.packets(len(faces)), reference, curvatures, distorted.faces, faces, weights, values)
+    return values
+
+
+@inline
+def _certainty(curvatures: Curvatures, vertex: Value, epsilon: float) -> Value:
+    """Near 1 where a vertex has principal directions, and 0 where it is flat or spherical."""
+    gap = (curvatures.most[vertex] - curvatures.least[vertex]) / (_VAGUE * epsilon)
+    return gap * gap / (gap * gap + 1.0)
+
+
+@inline
+def _turn_in_plane(direction: Vec, along: Vec, across: Vec) -> Value:
+    """The unsigned angle from `along` to a direction's shadow on the plane of `along` and `across`."""
+    return angle(absolute(dot(direction, across)), absolute(dot(direction, along)) + 1e-12)
+
+
+@kernel(grain=512)
+def _measure_roughness(vertex: int, surface: Surface, curvatures: Curvatures, epsilon: float, out: Array) -> None:
+    """How much the neighbours' directions scatter, and how far their mean amplitude is from the vertex's own."""
+    least, most = row(curvatures.least_directions, vertex), row(curvatures.most_directions, vertex)
+    amplitude = 0.5 * (curvatures.least[vertex] + curvatures.most[vertex])
+    sums, count, weighted, total = (0.0, 0.0, 0.0, 0.0), 0, lanes.f64(0), lanes.f64(0)
+    for position in range(surface.fans[vertex], surface.fans[vertex + 1]):
+        _, b, c = around(surface.faces, surface.corners[position])
+        for neighbor, opposite in ((b, c), (c, b)):
+            apex = row(surface.points, opposite)
+            u, v = minus(row(surface.points, vertex), apex), minus(row(surface.points, neighbor), apex)
+            cotangent = min(max(dot(u, v) / length(cross(u, v)), _LEAST_COTANGENT), _MOST_COTANGENT)
+            weighted += cotangent * 0.5 * (curvatures.least[neighbor] + curvatures.most[neighbor])
+            total += cotangent
+        certainty = _certainty(curvatures, vertex, epsilon) * _certainty(curvatures, b, epsilon)
+        one = certainty * _turn_in_plane(row(curvatures.least_directions, b), least, most)
+        two = certainty * _turn_in_plane(row(curvatures.most_directions, b), most, least)
+        sums, count = (sums[0] + one, sums[1] + one * one, sums[2] + two, sums[3] + two * two), count + 1
+    out[0, vertex] = _deviation(sums[0], sums[1], count) + _deviation(sums[2], sums[3], count)
+    out[1, vertex] = abs(weighted / total - amplitude) / (amplitude + epsilon)
+
+
+@inline
+def _deviation(total: float, squares: float, count: int) -> Value:
+    return lanes.sqrt(max(squares / count - (total / count) * (total / count), 0.0))
+
+
+@inline
+def _change(direction: Vec, amplitude: Value, other: Curvatures, vertex: Value, sure: Value, epsilon: float) -> Value:
+    """The turn to the nearer of another vertex's two directions, times the contrast with that one's amplitude."""
+    least, most = row(other.least_directions, vertex), row(other.most_directions, vertex)
+    to_least = absolute(dot(direction, least)) >= absolute(dot(direction, most))
+    nearer, partner = pick(to_least, least, most), lanes.where(to_least, other.least[vertex], other.most[vertex])
+    turn = angle(length(cross(direction, nearer)), absolute(dot(direction, nearer)))
+    return (sure * turn + (1.0 - sure) * _ANY_TURN) * absolute(amplitude - partner) / (amplitude + partner + epsilon)
+
+
+@kernel(grain=256)
+def _compare(
+    packet: int, reference: Tensors, other: Curvatures, triangles: Array, faces: Array, weights: Array, out: Array
+) -> None:
+    i = lanes.minimum(lanes.ids(packet), len(out) - 1)
+    own, epsilon, total = reference.curvatures, reference.epsilon, lanes.f64(0)
+    for corner in range(3):
+        j = triangles[faces[i], corner]
+        sure = _certainty(own, i, epsilon) * _certainty(other, j, epsilon)
+        change = _change(row(own.least_directions, i), own.least[i], other, j, sure, epsilon)
+        change += _change(row(own.most_directions, i), own.most[i], other, j, sure, epsilon)
+        total += weights[i, corner] * change
+    out[i] = reference.weights[i] * total * (2 / np.pi)

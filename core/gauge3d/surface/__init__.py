@@ -1,0 +1,1 @@
+"""The geometry of meshes: cleaning, curvature, closest points and sampling."""

@@ -1,0 +1,121 @@
+"""Curvature tensors by normal cycles (Cohen-Steiner and Morvan), for a mesh measured in its reference's diagonals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gauge3d.compute import lanes
+from gauge3d.compute.device import Device
+from gauge3d.compute.elementary import absolute, angle
+from gauge3d.compute.kernel import Array, inline, kernel
+from gauge3d.compute.lanes import Value
+from gauge3d.compute.vec3 import Vec, cross, dot, length, minus, pick, plus, row, set_row, times, unit
+from gauge3d.spatial.forest import Forest, next_leaf_in_order
+from gauge3d.spatial.index import build_index
+from gauge3d.surface.topology import Surface, area_vector, around
+from gauge3d.surface.weld import Welded
+
+# Rounding to float32 moves a vertex by up to about this. A bend that it could explain is no bend.
+_ROUNDING = 2.0**-22
+# An edge whose faces look away from a vertex's by more than 120° is on the other side of a thin wall.
+_FACING = -0.5
+
+
+class Bends(NamedTuple):
+    """For each hinge."""
+
+    ends: Array  # (e, 2) its vertices, the lower first
+    angles: Array  # (e,) between its faces' normals; positive where convex
+    lengths: Array  # (e,)
+    directions: Array  # (e, 3)
+    normals: Array  # (e, 3)
+
+
+class Curvatures(NamedTuple):
+    """For each vertex: the principal curvatures as magnitudes, and their directions."""
+
+    least: Array
+    most: Array
+    least_directions: Array
+    most_directions: Array
+
+
+def measure_bends(device: Device, surface: Surface) -> Bends:
+    count = len(surface.hinges)
+    floats = (device.empty(shape, np.float64) for shape in (count, count, (count, 3), (count, 3)))
+    bends = Bends(device.empty((count, 2), np.int64), *floats)
+    device.launch(_bend_hinges, count, surface, bends)
+    return bends
+
+
+def principal_curvatures(device: Device, mesh: Welded, surface: Surface, radius: float) -> Curvatures:
+    """From the edges within `radius` of each vertex, cut off at that sphere."""
+    count, bends = len(mesh.points), measure_bends(device, surface)
+    edges = build_index(device, mesh.points, mesh.keys, mesh.grid, bends.ends).forest
+    curvatures = Curvatures(*(device.empty(shape, np.float64) for shape in (count, count, (count, 3), (count, 3))))
+    device.launch(_sum_tensors, device.packets(count), edges, bends, surface.normals, radius, curvatures)
+    return curvatures
+
+
+@kernel(grain=512)
+def _bend_hinges(hinge: int, surface: Surface, bends: Bends) -> None:
+    points = surface.points
+    a, b, c = around(surface.faces, surface.hinges[hinge, 0])
+    one, other = (
+        area_vector(points, a, b, c),
+        area_vector(points, b, a, around(surface.faces, surface.hinges[hinge, 1])[2]),
+    )
+    edge = minus(row(points, b), row(points, a))
+    sine = dot(cross(unit(one), unit(other)), unit(edge))
+    bend = angle(absolute(sine), dot(unit(one), unit(other)))
+    lower_height = min(length(one), length(other)) / length(edge)
+    bends.angles[hinge] = 0.0 if bend * lower_height < _ROUNDING else bend if sine > 0 else -bend
+    bends.ends[hinge, 0], bends.ends[hinge, 1], bends.lengths[hinge] = min(a, b), max(a, b), length(edge)
+    set_row(bends.directions, hinge, times(unit(edge), 1.0 if a < b else -1.0))
+    set_row(bends.normals, hinge, unit(plus(unit(one), unit(other))))
+
+
+@inline
+def _tangents(normal: Vec) -> tuple[Vec, Vec]:
+    first = unit(cross(normal, pick(absolute(normal[0]) < 0.7, (1.0, 0.0, 0.0), (0.0, 1.0, 0.0))))
+    return first, cross(normal, first)
+
+
+@inline
+def _length_within(offset: Vec, direction: Vec, whole: float, reach: float) -> Value:
+    """How much of an edge lies in a sphere whose centre is at `offset` from the edge's start."""
+    middle = dot(offset, direction)
+    half = lanes.sqrt(lanes.maximum(reach - (dot(offset, offset) - middle * middle), 0.0))
+    return lanes.maximum(lanes.minimum(middle + half, whole) - lanes.maximum(middle - half, 0.0), 0.0)
+
+
+@kernel(grain=64)
+def _sum_tensors(packet: int, edges: Forest, bends: Bends, normals: Array, radius: float, out: Curvatures) -> None:
+    """The tensor is taken in the tangent plane. In space, its normal could not be told from a flat direction."""
+    vertex = lanes.minimum(lanes.ids(packet), len(normals) - 1)
+    centre, normal, reach = row(edges.points, vertex), row(normals, vertex), radius * radius
+    s, t = _tangents(normal)
+    ss, tt, st, node = lanes.f64(0), lanes.f64(0), lanes.f64(0), 1
+    while True:
+        start, stop, node = next_leaf_in_order(edges, centre[0], centre[1], centre[2], reach, node)
+        if start == stop:
+            break
+        for edge in range(start, stop):
+            a, direction = bends.ends[edge, 0], row(bends.directions, edge)
+            inside = _length_within(minus(centre, row(edges.points, a)), direction, bends.lengths[edge], reach)
+            near = (dot(row(bends.normals, edge), normal) > _FACING) | (vertex == a) | (vertex == bends.ends[edge, 1])
+            # An edge that only grazes the sphere counts as outside, as it would if the walk had not come by.
+            weight = lanes.where(near & (inside > 1e-4 * radius), inside * bends.angles[edge], 0.0)
+            u, v = dot(direction, s), dot(direction, t)
+            ss, tt, st = ss + weight * u * u, tt + weight * v * v, st + weight * u * v
+
+    mean, half = 0.5 * (ss + tt), 0.5 * (ss - tt)
+    spread = lanes.sqrt(half * half + st * st)
+    u, v = lanes.where(half < 0, st, half + spread), lanes.where(half < 0, spread - half, st)
+    upper = pick(spread > 0, unit(plus(times(s, u), times(t, v))), s)  # The eigenvector of mean + spread.
+    lower = cross(normal, upper)
+    out.most[vertex] = (absolute(mean) + spread) / (np.pi * reach)
+    out.least[vertex] = absolute(absolute(mean) - spread) / (np.pi * reach)
+    # A surface bends across its sharp edges, so each eigenvector is the direction of the other curvature.
+    set_row(out.least_directions, vertex, pick(mean < 0, lower, upper))
+    set_row(out.most_directions, vertex, pick(mean < 0, upper, lower))

@@ -1,0 +1,113 @@
+"""Turn a mesh as a file has it into a clean one, whose numbering depends on its shape alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.cloud import PointCloud
+from gauge3d.compute.device import Device
+from gauge3d.compute.kernel import Array, kernel
+from gauge3d.compute.vec3 import cross, dot, minus, row
+from gauge3d.errors import InputError
+from gauge3d.mesh import Mesh
+from gauge3d.spatial.index import Grid, distinct_runs, sort_points
+
+# A triangle lower than this share of its longest side has no area, and a normal that only rounding decides.
+_SLIVER = 1e-6
+
+
+class Box(NamedTuple):
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+    @property
+    def diagonal(self) -> float:
+        return math.dist(self.low, self.high)
+
+
+class Welded(NamedTuple):
+    """Vertices in the order of the spatial index, and triangles in the order of their first and lowest vertex."""
+
+    points: Array  # (n, 3) float64
+    faces: Array  # (m, 3) int64
+    keys: Array
+    grid: Grid
+
+
+def surface_box(mesh: Mesh) -> Box:
+    """The box of the vertices that some face uses."""
+    used = np.zeros(len(mesh), np.bool_)
+    used[mesh.faces] = True
+    if not used.any():
+        raise _no_surface()
+    vertices = mesh if used.all() else PointCloud(mesh.points[used])
+    if (vertices.low == vertices.high).all():
+        raise _no_surface()
+    return Box(vertices.low, vertices.high)
+
+
+def weld(device: Device, mesh: Mesh, frame: Box | None = None) -> Welded:
+    """Merge equal vertices, then drop repeated faces, those with no area, and the vertices that no face uses.
+
+    With `frame`, coordinates are measured from that box's corner, in its diagonals.
+    """
+    points, box = device.upload(mesh.points), frame or surface_box(mesh)
+    low, side = box.low, float((box.high - box.low).max())
+    if frame is not None:
+        points = (points - device.upload(low)) * (1 / box.diagonal)
+        low, side = np.zeros(3), side / box.diagonal
+    ordered = sort_points(device, points, low, side)
+    runs = distinct_runs(device, ordered.points)
+    numbers = device.empty(len(mesh), np.int64)
+    device.launch(_number_vertices, len(runs) - 1, runs, ordered.order, numbers)
+    points, keys = ordered.points[runs[:-1]], ordered.keys[runs[:-1]]
+
+    count = len(mesh.faces)
+    faces, ranks = device.empty((count, 3), np.int64), device.empty(count, np.int64)
+    device.launch(_renumber_faces, count, points, numbers, device.upload(mesh.faces), faces, ranks)
+    order = device.sort(ranks)[1]
+    order = order[device.sort(faces[:, 0][order])[1]]
+    kept, used = device.empty(count, np.bool_), device.zeros(len(points), np.bool_)
+    device.launch(_choose_faces, count, points, faces, order, kept, used)
+    faces = faces[order[device.nonzero(kept)]]
+    if len(faces) == 0:
+        raise _no_surface()
+    remaining = device.nonzero(used)
+    if len(remaining) < len(points):
+        points, keys, faces = points[remaining], keys[remaining], (used.cumsum(0) - 1)[faces]
+    return Welded(points, faces, keys, ordered.grid)
+
+
+def _no_surface() -> InputError:
+    return InputError("the mesh has no face with any area", "no_surface")
+
+
+@kernel(grain=32768)
+def _number_vertices(vertex: int, runs: Array, order: Array, numbers: Array) -> None:
+    for position in range(runs[vertex], runs[vertex + 1]):
+        numbers[order[position]] = vertex
+
+
+@kernel(grain=16384)
+def _renumber_faces(face: int, points: Array, numbers: Array, given: Array, faces: Array, ranks: Array) -> None:
+    """Start each face at its lowest vertex. Its rank orders it by the other two, and then by which way it turns."""
+    a, b, c = numbers[given[face, 0]], numbers[given[face, 1]], numbers[given[face, 2]]
+    for _ in range(2):
+        if b < a or c < a:
+            a, b, c = b, c, a
+    faces[face, 0], faces[face, 1], faces[face, 2] = a, b, c
+    ranks[face] = (min(b, c) * len(points) + max(b, c)) * 2 + (1 if b > c else 0)
+
+
+@kernel(grain=16384)
+def _choose_faces(position: int, points: Array, faces: Array, order: Array, kept: Array, used: Array) -> None:
+    a, b, c = row(faces, order[position])
+    first, second, third = row(faces, order[max(position - 1, 0)])
+    repeated = position > 0 and a == first and min(b, c) == min(second, third) and b + c == second + third
+    u, v = minus(row(points, b), row(points, a)), minus(row(points, c), row(points, a))
+    normal, longest = cross(u, v), max(dot(u, u), dot(v, v), dot(minus(u, v), minus(u, v)))
+    kept[position] = not repeated and dot(normal, normal) > _SLIVER * _SLIVER * longest * longest
+    if kept[position]:
+        used[a], used[b], used[c] = True, True, True

@@ -1,0 +1,55 @@
+"""Ways to damage a mesh, for tests and benchmarks."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gauge3d import Mesh
+from gauge3d.compute import get_device
+from gauge3d.saliency.basis import make_graph
+from gauge3d.surface.simplify import simplify
+from gauge3d.surface.weld import surface_box, weld
+
+
+def cleaned(mesh):
+    welded = weld(get_device("cpu"), mesh)
+    return Mesh(welded.points, welded.faces)
+
+
+def noisy(mesh, strength, where=1.0):
+    """Uniform noise of up to `strength` times the longest side."""
+    noise = np.random.default_rng(0).uniform(-1, 1, mesh.points.shape) * np.reshape(where, (-1, 1))
+    return Mesh(mesh.points + strength * (mesh.high - mesh.low).max() * noise, mesh.faces, mesh.colors, mesh.texture)
+
+
+def neighbor_means(mesh):
+    starts, neighbors, _ = make_graph(mesh.points, mesh.faces.astype(np.int64))
+    return csr_array((1 / np.diff(starts).repeat(np.diff(starts)), neighbors, starts))
+
+
+def smoothed(mesh, passes):
+    """Taubin's filter, on a mesh with no unreferenced vertices."""
+    points, means = mesh.points, neighbor_means(mesh)
+    for factor in (0.6307, -0.6732) * passes:
+        points = points + factor * (means @ points - points)
+    return Mesh(points, mesh.faces)
+
+
+def quantised(mesh, bits):
+    step = (mesh.high - mesh.low).max() / (2**bits - 1)
+    return Mesh(np.rint((mesh.points - mesh.low) / step) * step + mesh.low, mesh.faces)
+
+
+def simplified(mesh, share):
+    device, box = get_device("cpu"), surface_box(mesh)
+    simple = simplify(device, weld(device, mesh, box), int(share * len(mesh.faces)))
+    return Mesh(simple.points * box.diagonal + box.low, simple.faces)
+
+
+def renumbered(mesh):
+    rng = np.random.default_rng(0)
+    order = rng.permutation(len(mesh))
+    faces = np.argsort(order)[rng.permutation(mesh.faces)]
+    turns = (np.arange(3) + rng.integers(0, 3, (len(faces), 1))) % 3
+    return Mesh(
+        mesh.points[order], np.take_along_axis(faces, turns, 1), None if mesh.colors is None else mesh.colors[order]
+    )
