@@ -1,48 +1,45 @@
-"""Score files on a gauge3d server. Imports no numerical code."""
+"""Score files and run sweeps on a gauge3d server. Imports no numerical code."""
 
 import hashlib
-import ipaddress
-import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import fields
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
-import httpx
-
-from gauge3d.errors import Gauge3dError, InputError, Problem, blame
+from gauge3d.bundle import bundle
+from gauge3d.connection import Connection, as_error, with_retries
+from gauge3d.errors import Gauge3dError, InputError, blame
 from gauge3d.options import Options
+from gauge3d.pictures import MEDIA_TYPES, options_for
 from gauge3d.result import Result
 from gauge3d.source import NamedFile, Source
+from gauge3d.sweep.analysis import anchors_of
+from gauge3d.sweep.baseline import as_baseline
+from gauge3d.sweep.plan import Comparison, Document, Row
 
+_UPLOADS_AT_ONCE = 4
+_UPLOAD_PAUSES = (0.25, 1, 3)
+_POLL_PAUSES = (1,) * 30  # An accepted job outlasts a restart of the server.
 _POLL_SECONDS = 30
-_POLL_RETRIES = 30  # A second apart: an accepted job outlasts a restart of the server.
+_ABOUT_A_SWEEP = ("id", "status", "progress", "error", "jobs", "contents", "codecs", "created_at")
 
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
+Stored = dict[str, str]
+Progress = Callable[[int], None]
 
 
 class Client:
-    """A connection to the server at `url`, such as http://127.0.0.1:8000. Use it as a context manager."""
+    """A connection to the server at `url`, such as http://127.0.0.1:8000. Use it as a context manager.
 
-    def __init__(self, url: str) -> None:
-        try:
-            address = httpx.URL(url)
-        except httpx.InvalidURL as error:
-            raise InputError(f"{url!r} is not a server's URL: {error}", "invalid_option") from None
-        if address.scheme not in ("http", "https") or not address.host:
-            raise InputError(f"a server's URL starts with http:// or https://, unlike {url!r}", "invalid_option")
-        timeout = httpx.Timeout(_POLL_SECONDS + 90, connect=10)
-        # A proxy named in the environment could not reach this machine's loopback.
-        self._http = httpx.Client(base_url=address, timeout=timeout, trust_env=not is_loopback(address.host))
-        self._url = address.copy_with(userinfo=b"")
+    `on_upload` is told how many of a call's files the server has so far, and how many there are.
+    """
+
+    def __init__(self, url: str, on_upload: Callable[[int, int], None] | None = None) -> None:
+        self._server = Connection(url)
+        self._on_upload = on_upload or (lambda done, total: None)
 
     def __enter__(self) -> Self:
         return self
@@ -51,97 +48,136 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._server.http.close()
 
     def score(
         self,
         reference: Source,
         distorted: Iterable[Source],
         options: Options | None = None,
-        on_progress: Callable[[int], None] | None = None,
+        on_progress: Progress | None = None,
     ) -> list[Result]:
         """One result for each file of `distorted`, in order; a bad one gets a result with an `error`.
 
         `on_progress` is told how many have been done so far. A bad reference or option raises InputError.
         """
-        options = options or Options()
-        request = {option.name: getattr(options, option.name) for option in fields(options)}
-        request["reference"] = self.upload(reference)
-        if options.normals is not None:
-            request["normals"] = self.upload(options.normals)
-
         sources = [distorted] if isinstance(distorted, str | PathLike) else list(distorted)
-        files: list[dict[str, str]] = []
-        unsent: dict[int, Problem] = {}
-        for index, source in enumerate(sources):
-            try:
-                files.append(self.upload(source))
-            except InputError as error:
-                unsent[index] = error.to_problem()
-
-        def report(done: int) -> None:
-            if on_progress is not None:
-                on_progress(min(done + len(unsent), len(sources)))
+        first, *others = self._upload_all([reference, *sources])
+        request = self._fields(options) | {"reference": _sent(first)}
+        files = [file for file in others if not isinstance(file, InputError)]
 
         # With nothing else to send, the reference stands in, so that it is still checked and described.
-        scored = self._run(request | {"distorted": files or [request["reference"]]}, report)
+        job = self._server.ask("POST", "/v1/jobs", json=request | {"distorted": files or [request["reference"]]})
+        scored: list[Result] = []
+        with self._canceled_on_interrupt(path := f"/v1/jobs/{job['id']}"):
+            while job["status"] in ("queued", "running"):
+                job = self._poll(path, wait=_POLL_SECONDS, after=len(scored))
+                scored += map(Result.from_dict, job["results"])
+                if on_progress is not None:
+                    on_progress(min(len(scored) + len(others) - len(files), len(others)))
+        if len(scored) < job["progress"]["total"]:
+            raise _failure("job", job)
+
         results = scored[: len(files)]
-        for index, problem in unsent.items():
-            unknown = {"name": _file(sources[index]).name, "sha256": None, "points": None}
-            results.insert(index, Result(scored[0].reference, unknown, error=problem, device=scored[0].device))
+        for index, file in enumerate(others):
+            if isinstance(file, InputError):
+                unknown = {"name": _file(sources[index]).name, "sha256": None, "points": None}
+                results.insert(
+                    index, Result(scored[0].reference, unknown, error=file.to_problem(), device=scored[0].device)
+                )
         return results
 
-    def upload(self, source: Source) -> dict[str, str]:
+    def sweep(
+        self,
+        rows: Sequence[Row[Path]],
+        options: Options | None = None,
+        comparison: Comparison | None = None,
+        on_progress: Progress | None = None,
+    ) -> Document:
+        """The results of a sweep over the rows of `read_manifest`, as `run_sweep` gives them."""
+        comparison = comparison or Comparison()
+        anchors_of(rows, comparison)
+        paths = list(dict.fromkeys(path for row in rows for path in (row.reference, row.distorted)))
+        stored = dict(zip(paths, map(_sent, self._upload_all(paths)), strict=True))
+        request = self._fields(options) | vars(comparison)
+        request["baseline"] = comparison.baseline and as_baseline(comparison.baseline)
+        request["rows"] = [
+            vars(row) | {"reference": stored[row.reference], "distorted": stored[row.distorted]} for row in rows
+        ]
+        sweep = self._server.ask("POST", "/v1/sweeps", json=request)
+        with self._canceled_on_interrupt(path := f"/v1/sweeps/{sweep['id']}"):
+            while sweep["status"] in ("queued", "running"):
+                sweep = self._poll(path, wait=_POLL_SECONDS if on_progress is None else 1)
+                if on_progress is not None:
+                    on_progress(sweep["progress"]["completed"])
+        if sweep["status"] != "succeeded":
+            raise _failure("sweep", sweep)
+        return {key: value for key, value in sweep.items() if key not in _ABOUT_A_SWEEP}
+
+    def error_map(
+        self, reference: Source, distorted: Source, kind: str = "d1", options: Options | None = None
+    ) -> dict[str, bytes]:
+        """Where a decode is damaged: the contents of a `png` and a `ply` file."""
+        request = self._fields(options_for(kind, options or Options()))
+        request |= {"reference": self.upload(reference), "distorted": [self.upload(distorted)]}
+        job = f"/v1/jobs/{self._server.ask('POST', '/v1/jobs', json=request)['id']}"
+        try:
+            path = f"{job}/results/0/error-map"
+            return {
+                form: self._server.fetch("GET", path, media_type, params={"kind": kind, "format": form}).content
+                for form, media_type in MEDIA_TYPES.items()
+            }
+        finally:
+            with suppress(Gauge3dError):
+                self._server.send("DELETE", job, timeout=2)
+
+    def upload(self, source: Source) -> Stored:
         """Send a file unless the server has it, and return the `name` and `sha256` by which a job refers to it."""
         file = _file(source)
         with blame(file.name):
             try:
-                with BytesIO(file.path.read_bytes()) if file.path.is_fifo() else file.path.open("rb") as content:
+                with _open(file.path) as content:
                     sha256 = hashlib.file_digest(content, "sha256").hexdigest()
-                    if not self._send("HEAD", f"/v1/files/{sha256}").is_success:
-                        content.seek(0)
-                        _document(self._send("PUT", f"/v1/files/{sha256}", content=content))
+                    with_retries(lambda: self._put(sha256, content), _UPLOAD_PAUSES)
             except OSError as error:
                 raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
         return {"name": file.name.encode(errors="replace").decode(), "sha256": sha256}
 
-    def _run(self, request: dict[str, Any], report: Callable[[int], None]) -> list[Result]:
-        job = _document(self._send("POST", "/v1/jobs", json=request))
-        path = f"/v1/jobs/{job['id']}"
-        results: list[Result] = []
+    def _put(self, sha256: str, content: BinaryIO) -> None:
+        if not self._server.send("HEAD", f"/v1/files/{sha256}").is_success:
+            content.seek(0)
+            self._server.ask("PUT", f"/v1/files/{sha256}", content=content)
+
+    def _upload_all(self, sources: Sequence[Source]) -> list[Stored | InputError]:
+        outcomes: list[Stored | InputError] = []
+        pool = ThreadPoolExecutor(_UPLOADS_AT_ONCE)
         try:
-            while job["status"] in ("queued", "running"):
-                job = self._poll(path, len(results))
-                results += map(Result.from_dict, job["results"])
-                report(len(results))
+            for upload in [pool.submit(self.upload, source) for source in sources]:
+                try:
+                    outcomes.append(upload.result())
+                except InputError as error:
+                    outcomes.append(error)
+                self._on_upload(len(outcomes), len(sources))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return outcomes
+
+    def _fields(self, options: Options | None) -> dict[str, Any]:
+        options = options or Options()
+        request = {option.name: getattr(options, option.name) for option in fields(options)}
+        return request | ({} if options.normals is None else {"normals": self.upload(options.normals)})
+
+    def _poll(self, path: str, **query: int) -> Any:
+        return with_retries(lambda: self._server.ask("GET", path, params=query), _POLL_PAUSES)
+
+    @contextmanager
+    def _canceled_on_interrupt(self, path: str) -> Iterator[None]:
+        try:
+            yield
         except KeyboardInterrupt:
             with suppress(Gauge3dError):
-                self._send("POST", f"{path}/cancel", timeout=2)
+                self._server.send("POST", f"{path}/cancel", timeout=2)
             raise
-        if len(results) == job["progress"]["total"]:
-            return results
-        if job["error"] is not None:
-            raise _error(job["error"])
-        raise Gauge3dError(f"job {job['id']} was canceled on the server", "job_canceled")
-
-    def _poll(self, path: str, seen: int) -> Any:
-        def ask() -> Any:
-            return _document(self._send("GET", path, params={"wait": _POLL_SECONDS, "after": seen}))
-
-        for _ in range(_POLL_RETRIES):
-            try:
-                return ask()
-            except Gauge3dError as error:
-                if error.code not in ("server_unreachable", "redis_unavailable"):
-                    raise
-            time.sleep(1)
-        return ask()
-
-    def _send(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        try:
-            return self._http.request(method, path, **arguments)
-        except httpx.TransportError as error:
-            raise Gauge3dError(f"cannot reach the server at {self._url}: {error}", "server_unreachable") from None
 
 
 def _file(source: Source) -> NamedFile:
@@ -152,16 +188,19 @@ def _file(source: Source) -> NamedFile:
     raise TypeError(f"a server scores files, not a {type(source).__name__}; write it to one first")
 
 
-def _document(response: httpx.Response) -> Any:
-    kind = response.headers.get("content-type")
-    if kind == "application/problem+json":
-        raise _error(response.json())
-    if kind != "application/json" or not response.is_success:
-        address = response.url.copy_with(userinfo=b"")
-        raise Gauge3dError(f"{address} gave status {response.status_code}, and not as a gauge3d server would")
-    return response.json()
+def _open(path: Path) -> BytesIO | BufferedReader:
+    """What the server gets for a file: a zip if it names textures, otherwise its own bytes."""
+    content = path.read_bytes() if path.is_fifo() else bundle(path)
+    return path.open("rb") if content is None else BytesIO(content)
 
 
-def _error(problem: Problem) -> Gauge3dError:
-    kind = InputError if problem["status"] in (413, 422) else Gauge3dError
-    return kind(problem["detail"], problem["code"])
+def _sent(outcome: Stored | InputError) -> Stored:
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
+
+
+def _failure(kind: str, ended: Document) -> Gauge3dError:
+    if ended["error"] is not None:
+        return as_error(ended["error"])
+    return Gauge3dError(f"{kind} {ended['id']} was canceled on the server", "job_canceled")

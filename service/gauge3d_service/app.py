@@ -10,7 +10,7 @@ from gauge3d import __version__
 from gauge3d_service import problems
 from gauge3d_service.backend import Backend
 from gauge3d_service.guard import Guard
-from gauge3d_service.routes import files, jobs, server
+from gauge3d_service.routes import error_maps, files, jobs, page, server, sweeps
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -31,6 +31,6 @@ def create_app(backend: Backend) -> FastAPI:
     app.state.backend = backend
     app.add_middleware(Guard, max_upload_bytes=backend.settings.max_upload_bytes)
     problems.install(app)
-    for routes in (jobs, files, server):
+    for routes in (jobs, error_maps, sweeps, files, server, page):
         app.include_router(routes.router)
     return app

@@ -10,6 +10,7 @@ from gauge3d_workers.files import FileStore
 from gauge3d_workers.jobs import JobStore, connect
 from gauge3d_workers.roster import Roster
 from gauge3d_workers.settings import Settings
+from gauge3d_workers.sweeps import SweepStore
 
 
 class Backend:
@@ -19,6 +20,7 @@ class Backend:
         self.settings = settings
         self.files = FileStore(settings.data_dir)
         self.jobs = JobStore(redis, settings)
+        self.sweeps = SweepStore(redis, self.jobs)
         self.roster = Roster(redis)
         self.dispatcher = Dispatcher(redis, self.jobs, settings)
         self.changes = Changes(settings.redis_url)

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gauge3d.client import is_loopback
+from gauge3d.connection import is_loopback
 from gauge3d_service.problems import RequestError, respond
 
 MAX_JSON_BYTES = 8 << 20

@@ -44,7 +44,7 @@ class FileReference(BaseModel):
 
 
 _HINTS = get_type_hints(Options, localns={"Source": FileReference})
-_OPTIONS: dict[str, Any] = {
+OPTION_FIELDS: dict[str, Any] = {
     option.name: (_HINTS[option.name], Field(option.default, description=option.metadata["help"]))
     for option in fields(Options)
 }
@@ -56,7 +56,7 @@ JobRequest: type[BaseModel] = create_model(
     __config__=ConfigDict(extra="forbid"),
     reference=FileReference,
     distorted=Annotated[list[FileReference], Field(min_length=1)],
-    **_OPTIONS,
+    **OPTION_FIELDS,
 )
 
 
@@ -139,17 +139,24 @@ def _check(request: BaseModel, backend: Backend, pending: str | None = None) -> 
     reference, distorted = options.pop("reference"), options.pop("distorted")
     if len(distorted) > backend.settings.max_items:
         raise _too_many(backend)
+    check_stored(options, [reference, *distorted], backend, pending)
+    return Work(reference=reference, distorted=distorted, options=options)
+
+
+def check_stored(
+    options: dict[str, Any], files: list[dict[str, str]], backend: Backend, pending: str | None = None
+) -> None:
+    """Check that the options are sound, and that this server has their model and every file."""
     Options(**options)
     if "model" in options:
         try:
             find_model(options["model"], backend.settings.models)
         except ModelError as error:
             raise InputError(str(error), "invalid_option") from None
-    for file in (reference, *distorted, *(options[name] for name in FILE_OPTIONS if name in options)):
+    for file in (*files, *(options[name] for name in FILE_OPTIONS if name in options)):
         if file["sha256"] != pending and file["sha256"] not in backend.files:
             detail = f"{file['name']}: not stored; upload it with PUT /v1/files/{file['sha256']}"
             raise InputError(detail, "file_not_stored")
-    return Work(reference=reference, distorted=distorted, options=options)
 
 
 def _too_many(backend: Backend) -> RequestError:

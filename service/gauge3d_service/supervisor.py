@@ -14,9 +14,9 @@ import httpx
 from redis import RedisError
 
 from gauge3d import DeviceError, Gauge3dError, InputError
-from gauge3d.client import is_loopback
 from gauge3d.compute import gpu_count
 from gauge3d.compute.threads import thread_count
+from gauge3d.connection import is_loopback
 from gauge3d_service.children import Child, supervise
 from gauge3d_service.private_redis import private_redis, private_url, try_lock
 from gauge3d_workers.files import FileStore

@@ -35,3 +35,16 @@ def idle_server(tmp_path_factory):
     flags = ("--workers", "0", "--max-items", "3", "--max-upload-bytes", "100000")
     with Server(tmp_path_factory.mktemp("s") / "data", *flags) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def manifest(clouds):
+    """Two codecs with awkward names and the same decodes, of which the second needs half the bytes."""
+    cloud, lines = sample_cloud(20_000), ["content,codec,rate,reference,distorted,bytes,geometry_bytes"]
+    for step in 2, 4, 8:
+        name = f"<img src=x onerror=alert({step})>.ply"
+        write_ply(clouds / name, PointCloud(cloud.points // step * step, cloud.colors // (8 * step) * (8 * step)))
+        for codec, size in ("=1+1", 80_000 // step), ("<script>alert(1)</script>", 40_000 // step):
+            lines.append(f"ball,{codec},s{step},reference.ply,{name},{size},{size // 2}")
+    (clouds / "sweep.csv").write_text("\n".join(lines))
+    return clouds / "sweep.csv"

@@ -42,7 +42,7 @@ def test_a_bad_reference_raises(client, clouds, name):
 def test_only_what_the_server_lacks_is_uploaded(client, clouds):
     first = client.upload(clouds / "fine.ply")
     methods = []
-    client._http.event_hooks["request"].append(lambda request: methods.append(request.method))
+    client._server.http.event_hooks["request"].append(lambda request: methods.append(request.method))
     assert client.upload(clouds / "fine.ply") == first
     assert methods == ["HEAD"]
 

@@ -1,7 +1,7 @@
 """`serve`, `worker` and `demo`: how they start, and why they will not."""
 
 import argparse
-import re
+import json
 import socket
 import stat
 from pathlib import Path
@@ -13,16 +13,21 @@ from gauge3d_workers.settings import Settings
 from service.harness import run_gauge3d
 
 
-def test_demo_scores_rise_with_the_rate_and_it_leaves_nothing(tmp_path):
+def test_demo_scores_rise_with_the_rate_and_it_leaves_only_its_report(tmp_path):
     outcome = run_gauge3d("demo", cwd=tmp_path, TMPDIR=str(tmp_path), GAUGE3D_DATA_DIR=str(tmp_path / "unused"))
     assert outcome.returncode == 0, outcome.stderr
-    header = next(line for line in outcome.stdout.splitlines() if "msissm" in line and "bits/point" in line).split()
-    rows = [dict(zip(header, line.split(), strict=True)) for line in re.findall(r"draco_.*", outcome.stdout)]
-    rates, scores = ([float(row[column]) for row in rows] for column in ("bits/point", "msissm"))
-    assert len(rows) == 5
+    assert "gauge3d-out/report.html" in outcome.stderr
+    results = json.loads((tmp_path / "gauge3d-out" / "results.json").read_text())
+    points = [point for point in results["points"] if point["codec"] == "draco-best"]
+    rates, scores = (
+        [point["bits_per_point"]["total"] for point in points],
+        [point["scores"]["msissm"] for point in points],
+    )
+    assert len(points) == 5
+    assert next(row["percent"] for row in results["bd_rate"] if row["score"] == "d1_psnr") < 0
     assert rates == sorted(set(rates))
     assert scores[0] < scores[2] < scores[4]
-    assert [path for path in tmp_path.iterdir() if path.name.startswith(("gauge3d", "unused"))] == []
+    assert [path.name for path in tmp_path.iterdir() if path.name.startswith(("gauge3d", "unused"))] == ["gauge3d-out"]
 
 
 def test_the_data_folder_is_private_and_has_one_owner(idle_server):

@@ -13,7 +13,7 @@ from service.harness import Command, Server, eventually, has_ended, local_result
 
 @pytest.fixture(scope="module")
 def victim(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("s") / "data", "--lease-seconds", "6") as server:
+    with Server(tmp_path_factory.mktemp("s") / "data", "--lease-seconds", "6", "--reuse-seconds", "0") as server:
         yield server
 
 

@@ -59,7 +59,7 @@ def test_options_reach_the_scorer(server, clouds):
     assert "mine" in [model["name"] for model in server.http.get("/v1/models").json()["models"]]
     reference, decode = clouds / "reference.ply", clouds / "coarse.ply"
     job = server.finish(server.submit(reference, decode, metric="msissm", solver="qr", model="mine", peak="511"))
-    assert job["options"] == {"metrics": ["msissm"], "peak": 511, "model": "mine", "solver": "qr"}
+    assert job["options"] == {"metrics": ["msissm"], "peak": 511, "model": "mine", "solver": "qr", "any_frame": False}
     assert untimed(job["results"]) == local_results(reference, [decode], metrics="msissm", solver="qr", model=str(mine))
 
 

@@ -46,6 +46,23 @@ def connect(settings: Settings, retries: int = 0) -> Redis:
     return Redis.from_url(settings.redis_url, decode_responses=True, retry=Retry(ConstantBackoff(0.5), retries))
 
 
+def read_record(redis: Any, key: str, *fields: str) -> list[str] | None:
+    """Fields of a versioned hash, or None if there is no such hash."""
+    version, *values = redis.hmget(key, ["format", *fields])
+    if version is not None and int(version) > FORMAT:
+        name = key.removeprefix("gauge3d:").replace(":", " ")
+        detail = f"{name} has format {version}, from a newer gauge3d; this one reads up to {FORMAT}"
+        raise Gauge3dError(detail, "unsupported_format")
+    return None if version is None else values
+
+
+def newest(redis: Any, index: str, count: int, before: int | None) -> list[tuple[str, int]]:
+    """The ids and numbers of the `count` latest members of an index with a number below `before`."""
+    top = "+inf" if before is None else f"({before}"
+    rows = redis.zrevrangebyscore(index, top, "-inf", start=0, num=count, withscores=True)
+    return [(member, int(number)) for member, number in rows]
+
+
 def _key(job_id: str) -> str:
     return f"gauge3d:job:{job_id}"
 
@@ -61,14 +78,30 @@ class JobStore:
         self._max_attempts = settings.max_attempts
 
     def create(self, work: Work) -> tuple[str, State]:
-        job_id = uuid4().hex
-        state = State(number=self._redis.incr(_COUNTER), progress=Progress(total=len(work.distorted)))
         with self._redis.pipeline() as pipe:
-            pipe.hset(_key(job_id), mapping={"format": FORMAT, "work": work.model_dump_json()})
-            pipe.zadd(_ALL, {job_id: state.number})
-            self._save(pipe, job_id, state)
+            (created,) = self.stage(pipe, [work])
             pipe.execute()
-        return job_id, state
+        return created
+
+    def stage(self, pipe: Pipeline, works: list[Work]) -> list[tuple[str, State]]:
+        """Add the creation of a job for each of `works` to a transaction."""
+        created = []
+        for number, work in enumerate(works, self._redis.incr(_COUNTER, len(works)) - len(works) + 1):
+            job_id, state = uuid4().hex, State(number=number, progress=Progress(total=len(work.distorted)))
+            pipe.hset(_key(job_id), mapping={"format": FORMAT, "work": work.model_dump_json()})
+            if work.error_map is None:
+                pipe.zadd(_ALL, {job_id: number})
+            self._save(pipe, job_id, state)
+            created.append((job_id, state))
+        return created
+
+    def states(self, job_ids: list[str]) -> dict[str, State | None]:
+        """The states of several jobs at one moment; None for a job that is gone."""
+        with self._redis.pipeline() as pipe:
+            for job_id in job_ids:
+                pipe.hget(_key(job_id), "state")
+            texts = pipe.execute()
+        return {job_id: text and State.model_validate_json(text) for job_id, text in zip(job_ids, texts, strict=True)}
 
     def state(self, job_id: str) -> State:
         return State.model_validate_json(self._read(self._redis, job_id, "state")[0])
@@ -81,10 +114,7 @@ class JobStore:
         return [json.loads(text) for text in texts]
 
     def newest(self, count: int, before: int | None) -> list[tuple[str, int]]:
-        """The ids and numbers of the `count` latest jobs with a number below `before`."""
-        top = "+inf" if before is None else f"({before}"
-        rows = self._redis.zrevrangebyscore(_ALL, top, "-inf", start=0, num=count, withscores=True)
-        return [(job_id, int(number)) for job_id, number in rows]
+        return newest(self._redis, _ALL, count, before)
 
     def queued(self) -> int:
         return int(self._redis.zcard(_INDEXES["queued"]))
@@ -205,13 +235,9 @@ class JobStore:
 
     @staticmethod
     def _read(redis: Any, job_id: str, *fields: str) -> list[str]:
-        version, *values = redis.hmget(_key(job_id), ["format", *fields])
-        if version is None:
+        if (values := read_record(redis, _key(job_id), *fields)) is None:
             raise JobNotFoundError(f"there is no job {job_id!r}")
-        if int(version) > FORMAT:
-            detail = f"job {job_id} has format {version}, from a newer gauge3d; this one reads up to {FORMAT}"
-            raise Gauge3dError(detail, "unsupported_format")
-        return list(values)
+        return values
 
     @staticmethod
     def _append(pipe: Pipeline, job_id: str, state: State, result: Result) -> None:

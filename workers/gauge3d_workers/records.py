@@ -6,7 +6,7 @@ Records must keep opening in later releases: add fields with defaults, and raise
 from datetime import UTC, datetime
 from typing import Any, Literal, get_args, get_type_hints
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from gauge3d import Options
 from gauge3d.errors import Problem
@@ -18,6 +18,8 @@ Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 
 class StoredFile(BaseModel):
     """A file in the store, and what its user calls it."""
+
+    model_config = ConfigDict(frozen=True)
 
     name: str
     sha256: str
@@ -36,6 +38,7 @@ class Work(BaseModel):
     reference: StoredFile
     distorted: list[StoredFile]
     options: dict[str, Any] = {}
+    error_map: str | None = None  # The kind to draw in place of scoring. Such a job is not listed.
 
 
 class Progress(BaseModel):

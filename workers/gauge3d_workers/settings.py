@@ -43,6 +43,7 @@ class Settings(BaseModel):
     max_upload_bytes: int = Field(default=4 << 30, gt=0, description="the largest body of one upload request")
     max_items: int = Field(default=1000, gt=0, description="the most distorted files in one job")
     max_attempts: int = Field(default=3, gt=0, description="how often a file may stop a worker before it fails")
+    reuse_seconds: int = Field(default=30 * 86400, ge=0, description="how long a result is kept for reuse; 0 for never")
     item_seconds: float = Field(default=900, gt=0, description="how long a worker may go without giving a result")
     lease_seconds: float = Field(default=8, ge=1, description="how long a silent worker keeps its job")
     shutdown_seconds: float = Field(default=30, ge=0, description="how long running jobs may take to end on a stop")

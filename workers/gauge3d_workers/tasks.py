@@ -13,6 +13,7 @@ from gauge3d import Gauge3dError
 from gauge3d_workers.dispatch import TASK
 from gauge3d_workers.jobs import JobStore, SupersededError, connect
 from gauge3d_workers.lifetime import repeat
+from gauge3d_workers.reuse import ResultCache
 from gauge3d_workers.roster import Roster, WorkerInfo
 from gauge3d_workers.settings import Settings
 
@@ -30,6 +31,7 @@ class ScoringProcess:
         redis = connect(self.settings, retries=20)  # A result should outlast a restart of Redis.
         self.jobs = JobStore(redis, self.settings)
         self.roster = Roster(redis)
+        self.cache = ResultCache(redis, self.settings.reuse_seconds)
 
     def start(self, name: str) -> None:
         self.info = WorkerInfo(name=name, pid=os.getpid())
@@ -37,7 +39,9 @@ class ScoringProcess:
         try:
             from gauge3d.compute import get_device
             from gauge3d.scoring import warm_up
+            from gauge3d_workers.execution import Executor
 
+            self.executor = Executor(self.jobs, self.cache, self.settings)
             self.info.device = get_device(self.settings.device).name
             warm_up(self.settings.device)
             self.info.status = "ready"
@@ -54,11 +58,9 @@ class ScoringProcess:
         attempt = attempt_name(self.info.name, task_id)
         if self.info.status != "ready" or (claimed := self.jobs.claim(attempt)) is None:
             return
-        from gauge3d_workers.execution import run_attempt
-
         job_id, state = claimed
         try:
-            run_attempt(self.jobs, self.settings, job_id, attempt, state)
+            self.executor.run(job_id, attempt, state)
         except SupersededError:
             pass
         except RedisError as error:

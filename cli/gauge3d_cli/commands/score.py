@@ -2,27 +2,28 @@
 
 import argparse
 import json
-import sys
+from pathlib import Path
 
 import gauge3d
-from gauge3d_cli.main import BAD_INPUT, FAILED
-from gauge3d_cli.progress import progress_bar
+from gauge3d_cli.outputs import Pair, add_output_flags, report_problems, write_error_maps
+from gauge3d_cli.progress import client_with_bar, progress_bar
 from gauge3d_cli.scoring_flags import add_scoring_flags, device_from, options_from
-from gauge3d_cli.table import print_results, printable
+from gauge3d_cli.table import print_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", metavar="REFERENCE")
     parser.add_argument("distorted", metavar="DISTORTED", nargs="+")
     add_scoring_flags(parser)
+    add_output_flags(parser)
     parser.add_argument("--json", action="store_true", help="print the whole results as a JSON list")
 
 
 def run(args: argparse.Namespace) -> int:
     options, results = options_from(args), []
-    with progress_bar(len(args.distorted), "file") as advance:
+    with progress_bar(len(args.distorted), "file", "scoring") as advance:
         if args.server:
-            with gauge3d.Client(args.server) as client:
+            with client_with_bar(args.server) as client:
                 results = client.score(args.reference, args.distorted, options, advance)
         else:
             for result in gauge3d.Scorer(args.reference, options, device_from(args)).score_all(args.distorted):
@@ -32,7 +33,5 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
     else:
         print_results(results)
-    problems = [result.error for result in results if result.error]
-    for problem in problems:
-        print(f"gauge3d: {printable(problem['detail'])}", file=sys.stderr)
-    return max((BAD_INPUT if problem["status"] < 500 else FAILED for problem in problems), default=0)
+    pairs = [Pair(path.stem, Path(args.reference), path) for path in map(Path, args.distorted)]
+    return report_problems([result.error for result in results if result.error] + write_error_maps(args, pairs))

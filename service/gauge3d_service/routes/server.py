@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from gauge3d import __version__
-from gauge3d.metrics import METRICS
+from gauge3d.metrics import ERROR_MAPS, METRICS
 from gauge3d_models.catalog import DEFAULT_MODEL, list_models
 from gauge3d_service.backend import UseBackend
 from gauge3d_service.problems import RequestError
@@ -22,10 +22,11 @@ def get_workers(backend: UseBackend) -> dict[str, list[WorkerInfo]]:
 
 
 @router.get("/v1/metrics")
-def get_metrics() -> dict[str, list[dict[str, Any]]]:
-    """The metrics that a job may ask for."""
+def get_metrics() -> dict[str, Any]:
+    """The metrics that a job may ask for, and the kinds of error map, each with the metric that it shows."""
     metrics = [{"name": name, **asdict(info)} for name, info in METRICS.items()]
-    return {"metrics": [{key: value for key, value in metric.items() if key != "module"} for metric in metrics]}
+    public = [{key: value for key, value in metric.items() if key != "module"} for metric in metrics]
+    return {"metrics": public, "error_maps": ERROR_MAPS}
 
 
 @router.get("/v1/models")

@@ -1,0 +1,167 @@
+// Text from users only ever becomes a text node, never markup.
+const REFRESH_MS = 1000;
+const find = (selector) => document.querySelector(selector);
+
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+const coloured = (kind, text = kind) => make("span", { className: kind }, text);
+const time = (item) => new Date(item.created_at).toLocaleString();
+const count = ({ completed, total, failed }) => `${completed} of ${total}` + (failed ? `, ${failed} failed` : "");
+const isLive = (item) => item.status === "queued" || item.status === "running";
+const openJobId = () => /^#job=(\w+)$/.exec(location.hash)?.[1];
+
+async function request(path, options) {
+  const response = await fetch(path, options);
+  if (!response.ok) throw new Error((await response.json()).detail);
+  return response;
+}
+
+const ask = async (path, options) => (await request(path, options)).json();
+
+function table(titles, rows) {
+  if (!rows.length) return coloured("empty", "None.");
+  const line = (tag, cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
+  return make("table", {}, line("th", titles), ...rows.map((cells) => line("td", cells)));
+}
+
+// Redraws only on a change, so that focus and selections survive a refresh.
+const drawn = new Map();
+function show(selector, data, draw) {
+  const text = JSON.stringify(data);
+  if (drawn.get(selector) !== text) find(selector).replaceChildren(draw());
+  drawn.set(selector, text);
+}
+
+function cancelButton(kind, item) {
+  const cancel = () => ask(`v1/${kind}/${item.id}/cancel`, { method: "POST" }).catch(report);
+  return isLive(item) ? make("button", { onclick: cancel }, "Cancel") : "";
+}
+
+function report(error) {
+  find("#outcome").replaceChildren(coloured("failed", error.message));
+}
+
+async function showLists() {
+  const paths = ["v1/sweeps?limit=10", "v1/jobs?limit=20", "v1/workers"];
+  const [{ sweeps }, { jobs }, { workers }] = await Promise.all(paths.map((path) => ask(path)));
+  show("#sweeps", sweeps, () => table(
+    ["submitted", "contents", "codecs", "status", "decodes", ""],
+    sweeps.map((sweep) => [
+      time(sweep), sweep.contents.join(", "), sweep.codecs.join(", "), coloured(sweep.status), count(sweep.progress),
+      sweep.status === "succeeded" ? make("a", { href: `v1/sweeps/${sweep.id}/report` }, "Report") : cancelButton("sweeps", sweep),
+    ]),
+  ));
+  show("#jobs", jobs, () => table(
+    ["submitted", "reference", "status", "decodes", ""],
+    jobs.map((job) => [
+      time(job), make("a", { href: `#job=${job.id}` }, job.reference.name), coloured(job.status), count(job.progress),
+      cancelButton("jobs", job),
+    ]),
+  ));
+  show("#workers", workers, () => table(
+    ["name", "device", "status"],
+    workers.map((worker) => [worker.name, worker.device ?? "", coloured(worker.status, worker.error ?? worker.status)]),
+  ));
+}
+
+let errorMaps = {};
+let endedJobId;
+async function showJob() {
+  const id = openJobId();
+  find("#job").hidden = !id;
+  if (!id || id === endedJobId) return;
+  const job = await ask(`v1/jobs/${id}`);
+  if (id !== openJobId()) return;
+  endedJobId = isLive(job) ? undefined : id;
+  find("#job h2").textContent = `Scores against ${job.reference.name}`;
+  const skipped = new Set(job.results.flatMap((result) => Object.entries(result.skipped).map(([metric, why]) => `Skipped ${metric}: ${why}.`)));
+  find("#job-status").replaceChildren(coloured(job.status), ` (${count(job.progress)}) `, job.error?.detail ?? [...skipped].join(" "));
+  const keys = [...new Set(job.results.flatMap((result) => Object.keys(result.scores)))].filter((key) => !/_mse|hausdorff/.test(key));
+  show("#scores", [id, job.results], () => table(
+    ["decode", ...keys, "error map"],
+    job.results.map((result, number) => [
+      result.distorted.name,
+      ...keys.map((key) => (key in result.scores ? Number(result.scores[key]).toPrecision(4) : "")),
+      result.error ? coloured("failed", result.error.detail) : make("span", {}, ...mapButtons(id, number, result)),
+    ]),
+  ));
+}
+
+function mapButtons(id, number, result) {
+  const kinds = Object.keys(errorMaps).filter((kind) => errorMaps[kind] in result.details);
+  const path = (kind) => `v1/jobs/${id}/results/${number}/error-map?kind=${kind}`;
+  return kinds.map((kind) => make("button", { onclick: () => showPicture(path(kind), result.distorted.name) }, kind));
+}
+
+async function showPicture(path, name) {
+  const place = make("p", {}, "Drawing…");
+  find("#picture").replaceChildren(place);
+  try {
+    const src = URL.createObjectURL(await (await request(`${path}&format=png`)).blob());
+    const image = make("img", { src, alt: `Reference, decode and error map of ${name}`, onload: () => URL.revokeObjectURL(src) });
+    place.replaceChildren(make("b", {}, name), " ", make("a", { href: `${path}&format=ply`, download: "" }, "Download as PLY"), image);
+  } catch (error) {
+    place.replaceChildren(coloured("failed", error.message));
+  }
+}
+
+async function showMetrics() {
+  const { metrics, error_maps } = await ask("v1/metrics");
+  errorMaps = error_maps;
+  const box = ({ name }) => make("label", {}, make("input", { type: "checkbox", name: "metric", value: name }), name);
+  find("#metrics").replaceChildren(...metrics.map(box));
+}
+
+async function refresh() {
+  try {
+    if (!find("#metrics").children.length) await showMetrics();
+    await Promise.all([showLists(), showJob()]);
+    find("#connection").textContent = "";
+  } catch (error) {
+    find("#connection").textContent = error.message;
+  }
+}
+
+find("#submit").onsubmit = async (event) => {
+  event.preventDefault();
+  const body = new FormData(event.target);
+  if (!body.get("peak")) body.delete("peak");
+  find("#submit button").disabled = true;
+  find("#outcome").replaceChildren("Uploading…");
+  try {
+    location.hash = `job=${(await ask("v1/jobs", { method: "POST", body })).id}`;
+    find("#outcome").replaceChildren();
+  } catch (error) {
+    report(error);
+  }
+  find("#submit button").disabled = false;
+};
+
+for (const zone of document.querySelectorAll(".drop")) {
+  const input = zone.querySelector("input");
+  zone.ondragover = (event) => {
+    event.preventDefault();
+    zone.classList.add("over");
+  };
+  zone.ondragleave = () => zone.classList.remove("over");
+  zone.ondrop = (event) => {
+    event.preventDefault();
+    zone.classList.remove("over");
+    if (event.dataTransfer.files.length > 1 && !input.multiple) report(new Error("Drop one reference, not several."));
+    else input.files = event.dataTransfer.files;
+  };
+}
+
+window.onhashchange = () => {
+  find("#picture").replaceChildren();
+  refresh();
+};
+
+for (;;) {
+  if (!document.hidden) await refresh();
+  await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+}

@@ -1,0 +1,49 @@
+"""Long polls and pages of lists, for jobs and sweeps alike."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict, Field
+
+from gauge3d_service.backend import Backend
+from gauge3d_workers.records import State
+
+MAX_WAIT_SECONDS = 300
+
+
+class Wait(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    wait: float = Field(0, ge=0, description=f"Seconds to wait for the end; at most {MAX_WAIT_SECONDS} count.")
+
+
+class Page(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    limit: int = Field(50, ge=1, le=200)
+    cursor: str | None = Field(None, pattern="^[0-9]{1,18}$", description="The `next_cursor` of the page before.")
+
+    def of(self, newest: Callable[[int, int | None], list[tuple[str, int]]]) -> tuple[list[str], str | None]:
+        """The ids on this page, and the cursor of the next."""
+        rows = newest(self.limit + 1, None if self.cursor is None else int(self.cursor))
+        return [row[0] for row in rows[: self.limit]], str(rows[-2][1]) if len(rows) > self.limit else None
+
+
+def deadline_in(seconds: float) -> float:
+    return asyncio.get_running_loop().time() + min(seconds, MAX_WAIT_SECONDS)
+
+
+async def settled(backend: Backend, job_id: str, deadline: float, after: int | None = None) -> State:
+    """The job's state when it ends, has more than `after` results or the deadline passes."""
+    with backend.changes.watch(job_id) as changed:
+        while True:
+            changed.clear()
+            state = await run_in_threadpool(backend.jobs.state, job_id)
+            has_news = after is not None and state.progress.completed > after
+            if state.finished or has_news or backend.changes.closed or deadline_in(0) >= deadline:
+                return state
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    await changed.wait()

@@ -1,0 +1,175 @@
+"""Submit and follow sweeps, and get their reports."""
+
+from contextlib import suppress
+from dataclasses import fields
+from datetime import datetime
+from typing import Annotated, Any, get_type_hints
+
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from gauge3d import InputError
+from gauge3d.options import check_choice
+from gauge3d.sweep import outputs, report
+from gauge3d.sweep.analysis import analyse, anchors_of
+from gauge3d.sweep.baseline import as_baseline
+from gauge3d.sweep.plan import Comparison, find_faults
+from gauge3d_service.backend import Backend, UseBackend
+from gauge3d_service.polling import Page, Wait, deadline_in, settled
+from gauge3d_service.problems import ProblemDocument, RequestError
+from gauge3d_service.submission import OPTION_FIELDS, FileReference, check_stored
+from gauge3d_workers.jobs import JobNotFoundError
+from gauge3d_workers.records import Progress, Status
+from gauge3d_workers.sweeps import Outline, Plan, SweepNotFoundError, split
+
+router = APIRouter(prefix="/v1/sweeps", tags=["sweeps"])
+
+_Label = Annotated[str, Field(min_length=1, max_length=1024)]
+_Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+
+
+class RowRequest(BaseModel):
+    """A row of a manifest, over stored files."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    content: _Label
+    codec: _Label
+    rate: _Label
+    reference: FileReference
+    distorted: FileReference
+    bytes: _Count
+    geometry_bytes: _Count | None = None
+    attribute_bytes: _Count | None = None
+    frame: _Count | None = None
+    peak: float | None = None
+
+
+_COMPARISON: dict[str, Any] = {
+    item.name: (get_type_hints(Comparison)[item.name], item.default) for item in fields(Comparison)
+}
+SweepRequest: Any = create_model(
+    "SweepRequest",
+    __config__=ConfigDict(extra="forbid"),
+    rows=Annotated[list[RowRequest], Field(min_length=1)],
+    **_COMPARISON,
+    **OPTION_FIELDS,
+)
+
+
+class Sweep(BaseModel):
+    """Once it has succeeded it also has the keys that `gauge3d sweep --json` prints, except in a list of sweeps."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    status: Status
+    progress: Progress
+    error: ProblemDocument | None = None
+    jobs: list[str]
+    contents: list[str]
+    codecs: list[str]
+    created_at: datetime
+
+
+class SweepList(BaseModel):
+    sweeps: list[Sweep]
+    next_cursor: str | None
+
+
+def _present(backend: Backend, sweep_id: str, outline: Outline, with_results: bool) -> Sweep:
+    states = backend.jobs.states(list(outline.jobs))
+    present = [state for state in states.values() if state]
+    progress = Progress(
+        total=sum(map(len, outline.jobs.values())),
+        completed=sum(state.progress.total if state.error else state.progress.completed for state in present),
+        failed=sum(state.progress.total if state.error else state.progress.failed for state in present),
+    )
+    about: dict[str, Any] = dict(outline) | {"id": sweep_id, "progress": progress, "jobs": list(outline.jobs)}
+    if not all(state.finished for state in present):
+        return Sweep(status="running" if any(state.started_at for state in present) else "queued", **about)
+    if any(state is None or state.status == "canceled" for state in states.values()):
+        return Sweep(status="canceled", **about)
+    if with_results:
+        plan = backend.sweeps.plan(sweep_id)
+        try:
+            about |= analyse(plan.rows, backend.sweeps.results(plan, outline, states), plan.comparison)
+        except InputError as error:
+            return Sweep(status="failed", error=ProblemDocument(**error.to_problem()), **about)
+    return Sweep(status="succeeded", **about)
+
+
+def _plan(request: BaseModel, backend: Backend) -> Plan:
+    options = request.model_dump(exclude_none=True)
+    rows, given = options.pop("rows"), {name: options.pop(name) for name in _COMPARISON if name in options}
+    if "baseline" in given:
+        given["baseline"] = as_baseline(given["baseline"])
+    check_stored(options, [row[role] for row in rows for role in ("reference", "distorted")], backend)
+    plan = Plan(rows=rows, options=options, comparison=Comparison(**given))
+    if faults := [f"rows.{number}: {message}" for number, message in sorted(find_faults(plan.rows))]:
+        raise InputError("\n".join(faults), "invalid_manifest")
+    anchors_of(plan.rows, plan.comparison)
+    return plan
+
+
+@router.post("", status_code=202)
+def create_sweep(request: SweepRequest, response: Response, backend: UseBackend) -> Sweep:
+    """Score the rows of a manifest across the workers, and compare its codecs."""
+    plan = _plan(request, backend)
+    shares = split(plan.rows, len(backend.roster.workers()), backend.settings.max_items)
+    sweep_id, outline = backend.sweeps.create(plan, shares)
+    for _ in shares:
+        backend.dispatcher.wake()
+    response.headers["Location"] = f"{router.prefix}/{sweep_id}"
+    return _present(backend, sweep_id, outline, with_results=True)
+
+
+@router.get("")
+def list_sweeps(page: Annotated[Page, Query()], backend: UseBackend) -> SweepList:
+    """Sweeps, newest first."""
+    ids, next_cursor = page.of(backend.sweeps.newest)
+    sweeps = []
+    for sweep_id in ids:
+        with suppress(SweepNotFoundError):
+            sweeps.append(_present(backend, sweep_id, backend.sweeps.outline(sweep_id), with_results=False))
+    return SweepList(sweeps=sweeps, next_cursor=next_cursor)
+
+
+@router.get("/{id}")
+async def get_sweep(id: str, poll: Annotated[Wait, Query()], backend: UseBackend) -> Sweep:
+    """The sweep as it is when it ends or the wait runs out, whichever comes first."""
+    deadline, outline = deadline_in(poll.wait), await run_in_threadpool(backend.sweeps.outline, id)
+    for job_id, state in (await run_in_threadpool(backend.jobs.states, list(outline.jobs))).items():
+        with suppress(JobNotFoundError):
+            if state and not state.finished and not (await settled(backend, job_id, deadline)).finished:
+                break
+    return await run_in_threadpool(_present, backend, id, outline, True)
+
+
+@router.get("/{id}/report", response_class=HTMLResponse)
+def get_report(id: str, backend: UseBackend, file: str = "report.html") -> Response:
+    """The HTML report of a sweep that has succeeded, or another of the files that `gauge3d sweep` writes."""
+    check_choice("file", file, list(outputs.FILES))
+    sweep = _present(backend, id, backend.sweeps.outline(id), with_results=True)
+    if sweep.error:
+        raise InputError(sweep.error.detail, sweep.error.code)
+    if not sweep.model_extra:
+        raise RequestError(409, "no_report", f"sweep {id} is {sweep.status}, so it has no report")
+    media_type, write = outputs.FILES[file]
+    headers = {"Content-Security-Policy": report.POLICY, "X-Content-Type-Options": "nosniff"}
+    return Response(write(sweep.model_extra), headers=headers, media_type=media_type)
+
+
+@router.post("/{id}/cancel")
+def cancel_sweep(id: str, backend: UseBackend) -> Sweep:
+    """Cancel the sweep's jobs that have not ended."""
+    backend.sweeps.cancel(id)
+    return _present(backend, id, backend.sweeps.outline(id), with_results=True)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_sweep(id: str, backend: UseBackend) -> None:
+    """Forget the sweep and its jobs. Its files stay."""
+    backend.sweeps.delete(id)
