@@ -7,14 +7,17 @@ from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
 
+# Arithmetic on colours leaves some a little over their top.
+_ROUNDING = 1.001
+
 
 class PointCloud:
     """Points, with optional attributes for each. The arrays, NumPy or torch, are copied.
 
     Args:
         points: (n, 3). Points with a coordinate that is not finite are dropped, and counted in `dropped`.
-        colors: (n, 3) RGB. Integers are 8 bit, or 16 bit if any is over 255; floats are 0..1, or 0..255 if any is
-            over 1. They are kept as 8 bit.
+        colors: (n, 3) RGB. They are 16 bit if any is over 255, and otherwise 8 bit, except that floats are 0..1 if
+            none is over 1. They are kept as 8 bit.
         normals: (n, 3), used as they are.
         reflectance: (n,). Its metric needs whole numbers from 0 to 65535.
     """
@@ -24,12 +27,15 @@ class PointCloud:
         count = len(points)
         exact_in_float32 = np.can_cast(points.dtype, np.float32)
         self.points = _copy(points, np.float32 if exact_in_float32 else np.float64)
-        self.colors = None if colors is None else _to_8_bit(checked_array("colors", colors, count, (3,)))
+        colors = None if colors is None else checked_array("colors", colors, count, (3,))
         self.normals = None if normals is None else _copy(checked_array("normals", normals, count, (3,)), np.float32)
         self.reflectance = None if reflectance is None else checked_array("reflectance", reflectance, count, ()).copy()
         self.low, self.high = _bounds(self.points)
         if not np.isfinite([self.low, self.high]).all():
-            self._keep(np.isfinite(self.points).all(axis=1))
+            kept = np.isfinite(self.points).all(axis=1)
+            self._keep(kept)
+            colors = None if colors is None else colors[kept]  # Those of dropped points are often NaN too.
+        self.colors = None if colors is None else _to_8_bit(colors)
         self.dropped = count - len(self.points)
 
     def __len__(self) -> int:
@@ -40,7 +46,7 @@ class PointCloud:
         return float((self.high - self.low).max())
 
     def _keep(self, kept: NDArray[np.bool_]) -> None:
-        for name in ("points", "colors", "normals", "reflectance"):
+        for name in ("points", "normals", "reflectance"):
             if getattr(self, name) is not None:
                 setattr(self, name, getattr(self, name)[kept])
         self.low, self.high = _bounds(self.points)
@@ -58,6 +64,8 @@ def checked_array(name: str, values: Any, count: int | None, row: tuple[int, ...
 
 def _copy(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     """A contiguous copy. NumPy is slow over short rows, so they move whole or column by column."""
+    if array.flags.c_contiguous:
+        return array.astype(dtype)
     if array.dtype == dtype and array.strides[1] == array.itemsize > 1:
         return array.view(f"V{3 * array.itemsize}").copy().view(dtype)
     copy: NDArray[Any] = np.empty(array.shape, dtype)
@@ -78,12 +86,17 @@ def _bounds(points: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float
 
 def _to_8_bit(colors: NDArray[Any]) -> NDArray[np.uint8]:
     if colors.dtype != np.uint8:
-        is_float = colors.dtype.kind == "f"
-        top = _largest("colours", colors, 255 if is_float else 65535)
-        if is_float:
-            colors = np.rint(colors * 255 if top <= 1 else colors)
-        elif top > 255:
-            colors = colors >> 8
+        colors = _copy(
+            colors, np.promote_types(colors.dtype, np.float32 if colors.dtype.kind == "f" else np.uint8).type
+        )
+        top = _largest("colours", colors, 65535)
+        if colors.dtype.kind == "f":
+            if top > 255 * _ROUNDING and (colors % 1).any():
+                raise InputError(f"colours with fractions must lie between 0 and 255, but run up to {top}")
+            colors *= 255 if top <= _ROUNDING else 1
+            np.rint(colors, out=colors)
+        if top > 255 * _ROUNDING:
+            colors = colors.astype(np.uint16, copy=False) >> 8
     return _copy(colors, np.uint8)
 
 

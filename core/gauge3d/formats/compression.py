@@ -7,11 +7,14 @@ import zlib
 
 from gauge3d.formats.limits import MAX_BYTES, check_limit, malformed, truncated
 
-SUFFIXES = (".gz", ".gzip", ".zst", ".zstd")
 _GZIP = b"\x1f\x8b\x08"
 _MAGIC = re.compile(_GZIP + rb"|\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _PIECE = 1 << 24
 _ZSTD_STEP = 1 << 13  # zstd expands some 32,000 times at most, so one step gives no more than 256 MiB.
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"(?i)\.(gz|gzip|zstd?)$", "", name)
 
 
 def is_compressed(head: bytes) -> bool:

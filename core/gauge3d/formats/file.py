@@ -41,7 +41,7 @@ _IMPOSTORS = {
     rb"(\xff\xfe|\xfe\xff\0)[\t-~]\0": "this text is UTF-16: save it as UTF-8",
 }
 _SIGNED_SUFFIXES = (".ply", ".pcd", ".las", ".laz", ".drc", ".glb", ".npy", ".npz", ".zip", ".off")
-_FORMATS = "PLY, PCD, LAS, LAZ, Draco, XYZ, PTS, CSV, KITTI .bin, NumPy, OBJ, OFF, STL and GLB"
+FORMATS = "PLY, PCD, LAS, LAZ, Draco, XYZ, PTS, CSV, KITTI .bin, NumPy, OBJ, OFF, STL and GLB"
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,10 @@ class File:
     @property
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix.lower()
+
+    @property
+    def is_text(self) -> bool:
+        return not _CONTROL.search(self.head())
 
     def head(self, size: int = _HEAD) -> bytes:
         return self.content[:size].tobytes()
@@ -74,8 +78,7 @@ def read_bytes(path: Path) -> NDArray[np.uint8]:
 
 
 def parse(file: File) -> Model:
-    if file.suffix in compression.SUFFIXES:  # A browser may have decompressed it and kept the name.
-        file = replace(file, name=file.name[: -len(file.suffix)])
+    file = replace(file, name=compression.plain_name(file.name))
     if compression.is_compressed(file.head(4)):
         file = replace(file, content=np.frombuffer(compression.decompress(file.content.data), np.uint8))
     if file.head(3) == _BOM:
@@ -101,7 +104,7 @@ def _reader_for(file: File) -> str:
     for signature, cause in _IMPOSTORS.items():
         if re.match(signature, head):
             raise unsupported(cause)
-    is_text = not _CONTROL.search(head)
+    is_text = file.is_text
     for reader, signature in _TEXT_SIGNATURES.items():
         if (is_text or file.suffix == f".{reader}") and re.match(signature, head):
             return reader
@@ -113,4 +116,4 @@ def _reader_for(file: File) -> str:
         return "kitti"
     if is_text and file.suffix != ".off":
         return "table"
-    raise unsupported(f"not in a format that is read; those are {_FORMATS}")
+    raise unsupported(f"not in a format that is read; those are {FORMATS}")

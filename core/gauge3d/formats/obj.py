@@ -30,7 +30,8 @@ def parse(file: File) -> Model:
     if vertices.widths.max() >= 7:
         vertices.require(vertices.widths >= 7, "has no colour, but other vertices have")
         colors = vertices.columns(4, 7)
-    normals = directions.columns(1, 4) if len(directions) == len(vertices) else None
+    one_each = len(directions) == len(vertices) and directions.widths.min() >= 4
+    normals = directions.columns(1, 4) if one_each else None
     if len(faces) == 0:
         return PointCloud(points, colors, normals)
     if faces.end[-1] == len(lines.values):

@@ -1,21 +1,23 @@
-"""PLY, binary and ASCII.
+"""PLY, binary and ASCII: clouds, and meshes with the textures that MeshLab and Blender write."""
 
-Written by hand because the libraries score a truncated file, take colours in file order, or read ASCII slowly.
-"""
-
-import io
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from gauge3d.cloud import PointCloud
-from gauge3d.errors import InputError
+from gauge3d.formats.columns import NAMES, Attributes, by_name, find
+from gauge3d.formats.file import File
+from gauge3d.formats.limits import MAX_HEADER, check_limit, check_points, malformed, truncated, unsupported
+from gauge3d.formats.ply_records import Element, Property, Records, read_binary, read_text
+from gauge3d.formats.polygons import triangulate
+from gauge3d.formats.side_files import Material, image_file, ply_images
+from gauge3d.formats.text import split_lines
+from gauge3d.formats.textures import build_texture
+from gauge3d.mesh import Mesh, Model
 
 _TYPES = {
     name: code
@@ -34,122 +36,123 @@ _TYPES = {
     for name in names.split()
 }
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-_NAMES = {
-    "points": ["x y z"],
-    "colors": ["red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue"],
-    "normals": ["nx ny nz", "normal_x normal_y normal_z"],
-}
-_MAX_HEADER = 1 << 20
+_UV_NAMES = ["s t", "u v", "texture_u texture_v", "texture_s texture_t"]
+_END = re.compile(rb"([\r\n])[ \t]*end_header[ \t]*(\r\n|\r|\n|\Z)")
 
 
-@dataclass
-class _Element:
-    name: str
-    count: int
-    properties: list[tuple[str, str]] = field(default_factory=list)
-    has_lists: bool = False
+def parse(file: File) -> Model:
+    encoding, elements, start = _parse_header(file)
+    if "vertex" not in elements:
+        check_points(0)
+    if "tristrips" in elements:
+        raise unsupported("PLY triangle strips are not read: save the mesh with faces")
+    records = (_read_text if encoding == "ascii" else _read_binary)(file.content, start, elements)
+    check_points(elements["vertex"].count)
+    declared = {name: item.dtype for name, item in elements["vertex"].properties.items()}
+    attributes = by_name(records["vertex"].scalars, declared if encoding == "ascii" else None)
+    if "face" not in records:
+        return PointCloud(**attributes)
+    return _to_mesh(file, ply_images(file.head(start)), attributes, records["vertex"], records["face"])
 
 
-def parse_ply(content: NDArray[np.uint8]) -> PointCloud:
-    encoding, elements, start = _parse_header(content[:_MAX_HEADER].tobytes())
-    position = next((i for i, element in enumerate(elements) if element.name == "vertex"), None)
-    if position is None or elements[position].count == 0:
-        raise InputError("the file has no points", "no_points")
-    if any(element.has_lists and element.count for element in elements[: position + 1]):
-        raise InputError("list properties in or before the vertex element are not supported", "unsupported_format")
-    read = _read_ascii if encoding == "ascii" else _read_binary
-    vertices = read(content[start:], elements[:position], elements[position])
-    return _to_cloud(vertices)
-
-
-def _malformed(cause: str) -> InputError:
-    return InputError(f"malformed PLY: {cause}", "malformed_file")
-
-
-def _truncated(promised: int, held: int) -> InputError:
-    return InputError(
-        f"truncated: the header promises {promised:,} points but the file holds {held:,}", "truncated_file"
-    )
-
-
-def _parse_header(head: bytes) -> tuple[str, list[_Element], int]:
-    """The encoding, the elements, and where the data begins."""
-    if not re.match(rb"(\xef\xbb\xbf)?\s*ply\s", head, re.IGNORECASE):
-        raise InputError("not a PLY file: it does not begin with 'ply'", "unsupported_format")
-    end = re.search(rb"([\r\n])[ \t]*end_header[ \t]*(\r\n|\r|\n|\Z)", head)
+def _parse_header(file: File) -> tuple[str, dict[str, Element], int]:
+    """The encoding, the elements that hold anything, and where the data begins."""
+    end = _END.search(file.content[:MAX_HEADER].data)
     if end is None:
-        raise InputError("truncated: the PLY header has no end_header line", "truncated_file")
-    encoding, elements = "", list[_Element]()
-    for line in head[: end.start()].splitlines():
-        match line.decode("utf-8-sig", "replace").lower().split():
-            case [] | ["ply"] | ["comment" | "obj_info", *_]:
-                pass
+        check_limit(len(file.content), MAX_HEADER, "bytes without the PLY header's end_header line")
+        raise truncated("the PLY header has no end_header line")
+    encoding, elements = "", list[Element]()
+    for line in file.head(end.start()).splitlines():
+        match line.decode(errors="replace").lower().split():
             case ["format", name, _] if name in _BYTE_ORDERS:
                 encoding = name
             case ["element", name, count] if re.fullmatch(r"[0-9]{1,18}", count):
-                elements.append(_Element(name, int(count)))
-            case ["property", "list", _, _, _] if elements:
-                elements[-1].has_lists = True
-            case ["property", kind, name] if encoding and elements and kind in _TYPES:
-                if name in dict(elements[-1].properties):
-                    raise _malformed(f"the property {name!r} is declared twice")
-                elements[-1].properties.append((name, _BYTE_ORDERS[encoding] + _TYPES[kind]))
+                elements.append(Element(name, int(count)))
+            case ["property", *kinds, name] if encoding and elements and (item := _property(kinds, encoding)):
+                if elements[-1].properties.setdefault(name, item) is not item:
+                    raise malformed(f"the PLY property {name!r} is declared twice")
+            case [] | ["ply"]:
+                pass
+            case [first, *_] if first.startswith(("comment", "obj_info", "created", "#")):
+                pass  # Old versions of Blender write "Created by" without "comment".
             case words:
-                raise _malformed(f"cannot understand the header line {' '.join(words)[:80]!r}")
+                raise malformed(f"cannot understand the PLY header line {' '.join(words)[:80]!r}")
+    filled = [element for element in elements if element.count and element.properties]
+    named = {element.name: element for element in filled}
+    if len(named) < len(filled):
+        raise malformed("a PLY element is declared twice")
     # Where lines end in a bare CR, a line feed after the header is already data.
-    return encoding, elements, end.end() - (end.groups() == (b"\r", b"\r\n"))
+    return encoding, named, end.end() - (end.groups() == (b"\r", b"\r\n"))
 
 
-def _read_binary(body: NDArray[np.uint8], earlier: list[_Element], vertex: _Element) -> NDArray[Any]:
-    body = body[sum(element.count * np.dtype(element.properties).itemsize for element in earlier) :]
-    record = np.dtype(vertex.properties)
-    if len(body) < vertex.count * record.itemsize:
-        raise _truncated(vertex.count, len(body) // record.itemsize)
-    return body[: vertex.count * record.itemsize].view(record)
+def _property(kinds: list[str], encoding: str) -> Property | None:
+    dtypes = [np.dtype(_BYTE_ORDERS[encoding] + _TYPES[kind]) for kind in kinds if kind in _TYPES]
+    if len(kinds) == len(dtypes) == 1:
+        return Property(dtypes[0])
+    if len(kinds) == 3 and kinds[0] == "list" and len(dtypes) == 2 and dtypes[0].kind != "f":
+        return Property(dtypes[1], dtypes[0])
+    return None
 
 
-def _read_ascii(body: NDArray[np.uint8], earlier: list[_Element], vertex: _Element) -> NDArray[Any]:
-    text = io.TextIOWrapper(io.BytesIO(body.data), "latin-1")
-    rows = min(vertex.count, len(body))
-    try:
-        table = np.loadtxt(text, skiprows=sum(element.count for element in earlier), max_rows=rows, ndmin=2)
-    except ValueError as error:
-        raise _malformed(str(error)) from None
-    if len(table) < vertex.count:
-        raise _truncated(vertex.count, len(table))
-    return np.rec.fromarrays(table.T, dtype=vertex.properties)
+def _read_text(content: NDArray[np.uint8], start: int, elements: dict[str, Element]) -> dict[str, Records]:
+    lines, records = split_lines(content, start), {}
+    for name, element in elements.items():
+        records[name], lines = read_text(lines[: element.count], element), lines[element.count :]
+    if len(lines):
+        raise lines.refusal(0, "is beyond what the header declares")
+    return records
 
 
-def _to_cloud(vertices: NDArray[Any]) -> PointCloud:
-    present = set(vertices.dtype.names or ())
-    arrays = {}
-    for attribute, spellings in _NAMES.items():
-        names = next((names for names in map(str.split, spellings) if present.issuperset(names)), None)
-        if names:
-            arrays[attribute] = structured_to_unstructured(vertices[names])
-    if "points" not in arrays:
-        raise _malformed("the vertex element lacks x, y or z")
-    reflectance = next((vertices[name] for name in ("reflectance", "refc") if name in present), None)
-    return PointCloud(**arrays, reflectance=reflectance)
+def _read_binary(content: NDArray[np.uint8], start: int, elements: dict[str, Element]) -> dict[str, Records]:
+    body, records = content[start:], {}
+    for name, element in elements.items():
+        records[name], size = read_binary(body, element)
+        body = body[size:]
+    if not re.fullmatch(rb"[\s\0\x1a]*+", body.data):  # The header has the wrong count or types.
+        raise malformed(f"the file holds {len(body):,} bytes beyond what the header declares")
+    return records
 
 
-def write_ply(path: str | os.PathLike[str], cloud: PointCloud) -> None:
-    """Write a cloud as binary PLY."""
+def _to_mesh(file: File, images: list[str], attributes: Attributes, vertices: Records, faces: Records) -> Mesh:
+    names = find(faces.lists, ["vertex_indices", "vertex_index", "vertex_ids"])
+    if not names:
+        raise malformed("the PLY faces have no list vertex_indices")
+    sizes, corners = faces.lists[names[0]]
+    points, colors = attributes["points"], attributes.get("colors")
+    triangles, polygon_of = triangulate(points, sizes, corners)
+    texture, note = None, None
+    if images:
+        uvs: NDArray[Any] = np.full((len(corners), 2), np.nan)
+        if "texcoord" in faces.lists:
+            lengths, values = faces.lists["texcoord"]
+            if ((lengths != 0) & (lengths != 2 * sizes.astype(np.int64))).any():
+                raise malformed("a PLY face does not have two texture coordinates for each corner")
+            uvs[np.repeat(lengths != 0, sizes.astype(np.int64))] = values.reshape(-1, 2)
+        elif names := find(vertices.scalars, _UV_NAMES):
+            uvs = np.stack([vertices.scalars[name][corners] for name in names], axis=1)
+        image_of = faces.scalars.get("texnumber", np.zeros(len(sizes))).astype(np.int64)[polygon_of]
+        if image_of.max(initial=0) >= len(images):
+            raise malformed(f"a PLY face has texnumber {image_of.max()}, but the header names {len(images)} images")
+        materials = [Material(name, image=image_file(file.side_files, name)) for name in images]
+        texture, note = build_texture(materials, np.maximum(image_of, -1), uvs[triangles], colors is not None)
+    return Mesh(points, corners[triangles], colors, texture, attributes.get("normals"), len(sizes), note)
+
+
+def write_ply(path: str | os.PathLike[str], cloud: Model) -> None:
+    """Write a cloud, or a mesh without its texture, as binary PLY."""
     columns = {
         name: column
-        for attribute, spellings in _NAMES.items()
-        if (values := getattr(cloud, attribute)) is not None
-        for name, column in zip(spellings[0].split(), values.T, strict=True)
+        for attribute, spellings in NAMES.items()
+        if (values := getattr(cloud, attribute, None)) is not None
+        for name, column in zip(spellings[0].split(), np.atleast_2d(values.T), strict=True)
     }
-    if cloud.reflectance is not None:
-        columns["reflectance"] = cloud.reflectance
     type_names = {code: name for name, code in reversed(_TYPES.items())}
-    codes = {name: column.dtype.str[1:] for name, column in columns.items()}
+    codes = {name: column.dtype.str[1:].replace("f2", "f4") for name, column in columns.items()}
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(cloud)}"]
     header += [f"property {type_names[code]} {name}" for name, code in codes.items()]
-    records = np.rec.fromarrays(list(columns.values()), dtype=[(name, "<" + code) for name, code in codes.items()])
-    Path(path).write_bytes("\n".join([*header, "end_header", ""]).encode() + records.tobytes())
-
-
-def parse(file: Any) -> PointCloud:
-    return parse_ply(file.content)
+    parts = [np.rec.fromarrays(list(columns.values()), dtype=[(name, "<" + code) for name, code in codes.items()])]
+    if isinstance(cloud, Mesh):
+        header += [f"element face {len(cloud.faces)}", "property list uchar int vertex_indices"]
+        parts.append(np.rec.fromarrays([np.full(len(cloud.faces), 3), *cloud.faces.T], dtype="u1,<i4,<i4,<i4"))
+    with Path(path).open("wb") as file:
+        file.writelines(["\n".join([*header, "end_header", ""]).encode(), *(part.tobytes() for part in parts)])

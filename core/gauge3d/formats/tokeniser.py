@@ -180,6 +180,8 @@ def _token(text: Array, start: int, syntax: Syntax, powers: Array) -> tuple[floa
             kind = WORD
         i += 1
         found = _class(text, i, syntax)
+    if found == COMMENT and _byte(text, i - 1) == syntax.point:  # Microsoft's older C prints "1.#INF".
+        kind = WORD
     if kind == HARD:
         return float(start), kind, i
     if kind == WORD:

@@ -1,0 +1,92 @@
+"""`gauge3d info`: show what is read from a file."""
+
+import argparse
+import json
+from typing import Any
+
+from gauge3d.cloud import PointCloud
+from gauge3d.compute import get_device
+from gauge3d.errors import InputError
+from gauge3d.loading import Input
+from gauge3d.mesh import Mesh
+from gauge3d.metrics.base import Subject
+from gauge3d.metrics.mpeg.peak import default_peak
+from gauge3d.spatial.index import distinct_runs, sort_points
+from gauge3d.surface.weld import weld
+from gauge3d_cli.table import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("--json", action="store_true", help="print a JSON object")
+
+
+def run(args: argparse.Namespace) -> int:
+    source = Input(args.file, "file")
+    model = source.take()
+    is_mesh = isinstance(model, Mesh)
+    textured = isinstance(model, Mesh) and model.texture is not None
+    cloud = PointCloud(model.points) if isinstance(model, Mesh) else model
+    distinct = _count_distinct(cloud)
+    facts = {
+        "kind": "mesh" if is_mesh else "cloud",
+        "faces": 0,
+        "dropped": 0,
+        **source.describe(),
+        "duplicates": len(cloud) - distinct,
+        "kept": _welded(model) if isinstance(model, Mesh) else {"points": len(cloud), "faces": 0},
+        "color": textured or model.colors is not None,
+        "texture": textured,
+        "normals": model.normals is not None,
+        "reflectance": cloud.reflectance is not None,
+        "min": model.low.tolist(),
+        "max": model.high.tolist(),
+        "bit_depth": _bit_depth(cloud),
+    }
+    if args.json:
+        print(json.dumps(facts, indent=1, allow_nan=False))
+    else:
+        for label, text in _rows(facts).items():
+            print(f"{label:12}{printable(text)}")
+    return 0
+
+
+def _count_distinct(cloud: PointCloud) -> int:
+    device = get_device("cpu")
+    return len(distinct_runs(device, sort_points(device, cloud.points, cloud.low, cloud.longest_side).points)) - 1
+
+
+def _welded(mesh: Mesh) -> dict[str, int]:
+    try:
+        welded = weld(get_device("cpu"), mesh)
+    except InputError:  # No face has any area, which is worth showing.
+        return {"points": 0, "faces": 0}
+    return {"points": len(welded.points), "faces": len(welded.faces)}
+
+
+def _bit_depth(cloud: PointCloud) -> int | None:
+    """That from which the geometry PSNRs take their peak, if they do."""
+    if cloud.longest_side == 0:
+        return None
+    peak, source = default_peak(Subject(cloud, get_device("cpu")))
+    return int(peak).bit_length() if source == "bit depth" else None
+
+
+def _rows(facts: dict[str, Any]) -> dict[str, str]:
+    kept, is_mesh = facts["kept"], facts["kind"] == "mesh"
+    points = [f"{facts['points']:,}"]
+    if facts["dropped"]:
+        points.append(f"{facts['dropped']:,} dropped as not finite")
+    if is_mesh or facts["dropped"]:
+        points.append(f"{kept['points']:,} {'after welding' if is_mesh else 'kept'}")
+    rows = {"file": facts["name"], "kind": facts["kind"], "points": "; ".join(points)}
+    if is_mesh:
+        rows["faces"] = f"{facts['faces']:,}; {kept['faces']:,} triangles after triangulating and welding"
+    attributes = [name for name in ("color", "texture", "normals", "reflectance") if facts[name]]
+    rows |= {
+        "duplicates": f"{facts['duplicates']:,}",
+        **{corner: " ".join(f"{value:.12g}" for value in facts[corner]) for corner in ("min", "max")},
+        "bit depth": str(facts["bit_depth"] or "none"),
+        "attributes": ", ".join(attributes) or "none",
+    }
+    return rows | ({"no texture": facts["color_note"]} if "color_note" in facts else {})

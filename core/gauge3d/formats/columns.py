@@ -1,0 +1,178 @@
+"""Which of a file's columns are coordinates, colours, normals and reflectance."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.errors import InputError
+from gauge3d.formats.limits import malformed
+
+Columns = Mapping[str, NDArray[Any]]
+Attributes = dict[str, Any]  # the arguments of `PointCloud`
+
+NAMES = {
+    "points": ["x y z", "easting northing elevation", "easting northing height", "points:0 points:1 points:2"],
+    "colors": ["red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue", "rf gf bf"],
+    "normals": ["nx ny nz", "normal_x normal_y normal_z", "normalx normaly normalz"],
+    "reflectance": ["reflectance", "refc", "intensity", "scalar_intensity"],
+}
+_PACKED = ["rgb", "rgba"]
+KNOWN_NAMES = frozenset(" ".join(name for names in (*NAMES.values(), _PACKED) for name in names).split())
+_SAMPLE = 4096
+
+
+def find(present: Iterable[str], spellings: Sequence[str]) -> list[str]:
+    """The first spelling whose names are all there, or none."""
+    return next(filter(set(present).issuperset, map(str.split, spellings)), [])
+
+
+def fields(records: NDArray[Any]) -> Columns:
+    return {name.lower(): records[name] for name in records.dtype.names or ()}
+
+
+def side_by_side(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Columns as one array: a view, if they are evenly spaced in one buffer."""
+    first = columns[0]
+    steps = set(np.diff([column.ctypes.data for column in columns]).tolist())
+    alike = all(
+        column.base is first.base and (column.dtype, column.strides) == (first.dtype, first.strides)
+        for column in columns
+    )
+    if alike and first.base is not None and len(steps) == 1:
+        return np.lib.stride_tricks.as_strided(first, (len(first), len(columns)), (first.strides[0], steps.pop()))
+    return np.stack(columns, axis=1)
+
+
+def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = None) -> Attributes:
+    """The attributes among named columns. Those parsed from text take the types that their header `declared`."""
+    attributes: Attributes = {}
+    for attribute, spellings in (NAMES | {"packed": _PACKED}).items():
+        if names := find(columns, spellings):
+            chosen = [columns[name] for name in names]
+            if any(column.ndim != 1 or column.dtype.kind not in "iuf" for column in chosen):
+                raise malformed(f"{', '.join(names)} must hold one number for each point")
+            if declared and not (attribute == "points" and _exceeds_float32(chosen)):
+                chosen = [_as_declared(name, columns[name], declared[name], attribute) for name in names]
+            if attribute == "colors":  # Some programs declare bytes as signed.
+                chosen = [column.view(np.uint8) if column.dtype == np.int8 else column for column in chosen]
+            attributes[attribute] = side_by_side(chosen) if len(chosen) > 1 else chosen[0]
+    if "points" not in attributes:
+        raise malformed(f"there are no columns x, y and z among {', '.join(columns)[:200]!r}")
+    if (packed := attributes.pop("packed", None)) is not None and "colors" not in attributes:
+        attributes["colors"] = _unpack(packed)
+    return attributes
+
+
+def _as_declared(name: str, column: NDArray[Any], dtype: np.dtype[Any], attribute: str) -> NDArray[Any]:
+    if dtype.kind == "f":
+        opaque_integers = attribute == "packed" and ((column >= 0xFF000000) & (column <= 0xFFFFFFFF)).all()
+        return column.astype(np.uint32 if opaque_integers else dtype, copy=False)
+    if attribute in ("points", "normals"):
+        return column
+    if attribute == "colors" and dtype == np.int8 and column.max() > 127:
+        dtype = np.dtype(np.uint8)
+    cast = column.astype(dtype)
+    if (wrong := cast != column).any():
+        raise malformed(f"{name!r} is declared as {dtype.name} but holds {column[wrong.argmax()]:.10g}")
+    return cast
+
+
+def _exceeds_float32(axes: list[NDArray[Any]]) -> bool:
+    """Whether coordinates lie far from the origin, as in UTM, and have digits that no printed float32 would."""
+    sample = np.stack([axis[:: len(axis) // _SAMPLE + 1] for axis in axes], axis=1)
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    if len(sample) == 0 or np.abs(sample).max() <= max(64 * np.ptp(sample, axis=0).max(), 4096):
+        return False
+    narrowed = sample.astype(np.float32).astype(np.float64)
+    printed = [np.isclose(narrowed.round(places), sample, rtol=1e-15, atol=0) for places in range(-3, 18)]
+    return not np.any(printed, axis=0).all()
+
+
+def _unpack(packed: NDArray[Any]) -> NDArray[np.uint8]:
+    """PCL's colours: the bytes of one 32-bit field, whatever its type."""
+    if packed.itemsize != 4:
+        raise malformed("a packed rgb column must be declared with a type of 4 bytes")
+    return packed.astype(packed.dtype.newbyteorder("<")).view(np.uint8).reshape(-1, 4)[:, 2::-1]
+
+
+def by_position(table: NDArray[Any], intensity_first: bool = False, hint: str = "") -> Attributes:
+    """The attributes of unnamed columns: x, y, z, and then what the values can only be.
+
+    `hint` is "colors" or "normals" if the file's name says which follows the coordinates.
+    """
+    width = table.shape[1]
+    if width < 3:
+        raise malformed(f"its rows have {width} values, but a point needs x, y and z")
+    attributes: Attributes = {"points": table[:, :3]}
+    if width == 3:
+        return attributes
+    if width == 6 and hint:
+        return attributes | {hint: table[:, 3:]}
+    if width > 11:
+        raise _ambiguous(width, "there are too many to tell apart")
+    if len(table) > 2 and table[0, 0] in (0, 1) and table[1, 0] == table[0, 0] + 1 and width % 3:
+        if (np.diff(table[:, 0]) == 1).all():
+            raise _ambiguous(width, "the first could be a row number")
+    rest = list(range(3, width))
+    directions = [start for start in rest[:-2] if _are_normals(table, start)]
+    if directions:
+        start = directions[0] if directions[0] == 3 else directions[-1]
+        normals = attributes["normals"] = table[:, start : start + 3]
+        if width == 6 and np.isin(normals, (0, 1)).all():
+            raise _ambiguous(width, "the last three could be colours or normals")
+        rest = [column for column in rest if not start <= column < start + 3]
+    if len(rest) in (3, 4):
+        starts = [start for start in rest[:-2] if start + 2 in rest and _are_colors(table, start)]
+        if len(starts) == 2:
+            last = table[:, rest[-1]]
+            opaque = last[0] in (1, 255) and (last == last[0]).all()
+            starts = starts[1:] if intensity_first else starts[:1] if opaque else starts
+            if opaque and not intensity_first:
+                rest.pop()
+        if len(starts) != 1:
+            cause = "they could be intensity and RGB, or RGB and another value"
+            raise _ambiguous(width, cause if starts else "those after x, y and z are neither colours nor normals")
+        attributes["colors"] = table[:, starts[0] : starts[0] + 3]
+        rest = [column for column in rest if not starts[0] <= column < starts[0] + 3]
+    if len(rest) > 1:
+        raise _ambiguous(width, "no usual layout fits them")
+    return attributes | ({"reflectance": table[:, rest[0]]} if rest else {})
+
+
+def _holds(table: NDArray[Any], start: int, test: Any) -> bool:
+    """Whether `test` passes on three columns, for the finite points. A failure usually shows in the first rows."""
+    for rows in (table[:_SAMPLE], table):
+        triple = [rows[:, column] for column in range(start, start + 3)]
+        if not test(*triple) and not test(*(column[np.isfinite(rows[:, :3]).all(axis=1)] for column in triple)):
+            return False
+    return True
+
+
+def _are_normals(table: NDArray[Any], start: int) -> bool:
+    def unit_or_unset(*axes: NDArray[Any]) -> bool:
+        squared = sum(np.square(axis, dtype=np.float32) for axis in axes)
+        return not np.any((np.abs(squared - 1) > 0.03) & (squared > 0))
+
+    return _holds(table, start, unit_or_unset) and bool(np.nan_to_num(table[:, start : start + 3]).any())
+
+
+def _are_colors(table: NDArray[Any], start: int) -> bool:
+    def in_one_range(*channels: NDArray[Any]) -> bool:
+        tops = np.array([channel.max(initial=0) for channel in channels])
+        if not (all(channel.min(initial=0) >= 0 for channel in channels) and tops.max() <= 65535):
+            return False
+        whole = np.array([(channel[:_SAMPLE] % 1 == 0).all() for channel in channels])
+        fractions_beside_bytes = ((tops <= 1) & ~whole).any() and (tops > 1).any()
+        return bool(not fractions_beside_bytes and (tops.max() <= 255 or whole.all()))
+
+    if not _holds(table, start, in_one_range):
+        return False
+    wide = [np.nanmax(table[:, column]) > 255 for column in range(start, start + 3)]
+    return sum(wide) != 1  # One channel of 16 bits is an intensity.
+
+
+def _ambiguous(width: int, cause: str) -> InputError:
+    fix = "name them, as with the header line x,y,z,intensity,red,green,blue,nx,ny,nz"
+    return InputError(f"its {width} columns are ambiguous: {cause}; {fix}", "ambiguous_columns")

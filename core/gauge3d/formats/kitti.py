@@ -1,0 +1,28 @@
+"""KITTI's scans: x, y, z and reflectance as float32, with no header. nuScenes' `.pcd.bin` adds the ring."""
+
+import numpy as np
+
+from gauge3d.cloud import PointCloud
+from gauge3d.formats.file import File
+from gauge3d.formats.limits import check_points, truncated, unsupported
+
+_SAMPLE = 4096
+
+
+def parse(file: File) -> PointCloud:
+    width = 5 if file.name.lower().endswith(".pcd.bin") else 4
+    count, extra = divmod(len(file.content), 4 * width)
+    table = file.content[: len(file.content) - extra].view("<f4").reshape(count, width)
+    # Codecs name their bitstreams .bin too. Read as floats, those have exponents of every size.
+    sample = table[:: count // _SAMPLE + 1 | 1]
+    sample = sample[np.isfinite(sample[:, :3]).all(axis=1)]
+    sizes = np.abs(sample)
+    if (sizes > 1e8).any() or ((sizes > 0) & (sizes < 1e-30)).any() or (sample[:, 3] < 0).any():
+        raise unsupported(
+            f"not a KITTI scan: it is not rows of {width} float32 values, x, y, z and reflectance first. "
+            "If it is a codec's bitstream, decode it first"
+        )
+    if extra:
+        raise truncated(f"its {len(file.content):,} bytes are not a whole number of KITTI points of {4 * width} bytes")
+    check_points(count)
+    return PointCloud(table[:, :3], reflectance=table[:, 3])
