@@ -1,9 +1,11 @@
 import json
+import os
 import shutil
 import socket
 import subprocess
 import sys
 
+import httpx
 import pytest
 
 from gauge3d import Client, Gauge3dError, InputError, Options
@@ -72,3 +74,20 @@ def test_score_command_through_a_server(server, clouds):
     outcome = run_gauge3d("score", reference, *decodes, "--server", server.url, "--json")
     assert outcome.returncode == 2
     assert untimed(json.loads(outcome.stdout)) == local_results(reference, decodes)
+
+
+def test_an_upload_that_breaks_off_is_sent_again_in_full(client, server, tmp_path):
+    (tmp_path / "new.ply").write_bytes(os.urandom(200_000))
+    puts = []
+
+    def break_the_first(request):
+        if request.method == "PUT":
+            puts.append(request)
+            if len(puts) == 1:
+                next(iter(request.stream))
+                raise httpx.WriteError("broken pipe")
+
+    client._server.http.event_hooks["request"].append(break_the_first)
+    stored = client.upload(tmp_path / "new.ply")
+    assert len(puts) == 2
+    assert server.http.head(f"/v1/files/{stored['sha256']}").status_code == 200

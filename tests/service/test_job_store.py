@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gauge3d import Gauge3dError, Result
+from gauge3d.sweep.analysis import analyse
 from gauge3d_service.private_redis import private_redis
 from gauge3d_workers.dispatch import QUEUE, Dispatcher
 from gauge3d_workers.jobs import JobStore, SupersededError, connect
 from gauge3d_workers.records import StoredFile, Work
 from gauge3d_workers.settings import Settings
+from gauge3d_workers.sweeps import SweepStore
 
 FILES = [StoredFile(name=f"{name}.ply", sha256=name * 64) for name in "abc"]
 WORK = Work(reference=FILES[0], distorted=FILES[1:])
@@ -124,3 +126,29 @@ def test_lost_messages_are_replaced_once(redis, jobs, settings):
     for _ in range(2):
         dispatcher.reap()
         assert redis.llen(QUEUE) == 3
+
+
+# As release 0.1 wrote it, over the job above. Never edit this either.
+SWEEP_VERSION_1 = {
+    "format": "1",
+    "outline": '{"jobs":{"old":[1,0]},"contents":["loot"],"codecs":["a"],"created_at":"2027-01-02T09:00:00Z"}',
+    "plan": '{"rows":[{"content":"loot","codec":"a","rate":"r2","reference":{"name":"r.ply","sha256":"aa"},'
+    '"distorted":{"name":"2.ply","sha256":"cc"},"bytes":18,"geometry_bytes":null,"attribute_bytes":null,'
+    '"frame":null,"peak":null},{"content":"loot","codec":"a","rate":"r1","reference":{"name":"r.ply","sha256":"aa"},'
+    '"distorted":{"name":"1.ply","sha256":"bb"},"bytes":9,"geometry_bytes":null,"attribute_bytes":null,"frame":null,'
+    '"peak":null}],"options":{"solver":"fused"},'
+    '"comparison":{"anchor":null,"method":"pchip","max_bd_rate":[],"baseline":null}}',
+}
+
+
+def test_a_version_1_sweep_is_read(redis, jobs):
+    redis.hset("gauge3d:job:old", mapping=VERSION_1)
+    redis.hset("gauge3d:sweep:old", mapping=SWEEP_VERSION_1)
+    sweeps = SweepStore(redis, jobs)
+    sweeps.cancel("old")
+    plan, outline = sweeps.plan("old"), sweeps.outline("old")
+    unreached, scored = analyse(plan.rows, sweeps.results(plan, outline, jobs.states(["old"])), plan.comparison)[
+        "points"
+    ]
+    assert (scored["bits_per_point"], scored["scores"]) == ({"total": 8}, {"msissm": 0.25})
+    assert unreached["error"]["code"] == "job_canceled"

@@ -97,7 +97,7 @@ def test_frames_are_pooled():
     assert lossless["scores"]["d1_psnr"] == "Infinity"
 
 
-# As release 0.1 wrote it, less the keys that a baseline does not need. Never edit this: every later release must read it.
+# As release 0.1 wrote it, less what a baseline does not need. Never edit this: every later release must read it.
 VERSION_1 = """{"format": 1, "points": [
 {"content": "loot", "codec": "mine", "rate": "r1", "bits_per_point": {"total": 0.8}, "scores": {"d1_psnr": 30.0},
  "error": null, "conditions": {"reference": "aa", "d1 version": "1", "d1 peak": "1023.0", "msissm model": "ab"}},

@@ -24,8 +24,10 @@ def read(tmp_path):
     "text",
     [
         f"{HEADER},geometry_bytes,peak\nloot,a,01,ref.ply,d/1.ply,2194,2000,511.5\n",
-        f'\ufeffMy sweep,,\r\n\r\n{HEADER},Geometry Bytes,peak,notes,\r\n,,,\r\nloot, a ,01,ref.ply,d\\1.ply,"2,194",2000.0,511.5,x,',
-        f"sep=;\n{HEADER.upper().replace(',', ';')};geometry_bytes;peak\nloot;a;01;ref.ply;d/1.ply;2.194;2\u00a0000;511,5\n",
+        f"\ufeffMy sweep,,\r\n\r\n{HEADER},Geometry Bytes,peak,notes,\r\n"
+        ',,,\r\nloot, a ,01,ref.ply,d\\1.ply,"2,194",2000.0,511.5,x,',
+        f"sep=;\n{HEADER.upper().replace(',', ';')};geometry_bytes;peak\n"
+        "loot;a;01;ref.ply;d/1.ply;2.194;2\u00a0000;511,5\n",
         "codec\tcontent\trate\treference\tdistorted\tbitstream\tgeometry_bytes\tpeak\tframe\n"
         "a\tloot\t01\tref.ply\td/1.ply\t1.bin\t2000\t511.5\n",
     ],

@@ -12,7 +12,7 @@ from gauge3d.mesh import Mesh
 
 Array = NDArray[Any]
 
-_LONGEST, _SHORTEST, _BORDER = 640, 300, 12  # Pixels.
+_LONGEST, _SHORTEST, _BORDER, _WIDEST_POINT = 640, 300, 12, 48  # Pixels.
 _TURN, _TILT = np.radians(20), np.radians(10)
 _GREY, _BACKGROUND = 190, 255
 _FRAGMENTS = 1 << 20  # Held at once while triangles are filled.
@@ -71,7 +71,7 @@ def _draw_cloud(image: Array, nearest: Array, seen: Array, colors: Array, relief
     distinct = np.unique(np.rint(seen[inside]) @ (1, 1 << 10, 1 << 20), return_index=True)[1]
     spread = seen[inside[distinct]]
     gaps = KDTree(spread, balanced_tree=False).query(spread[:: 1 + len(spread) // 2000], k=[5])[0]
-    size = int(np.ceil(min(1.2 * np.median(gaps), 24)))
+    size = int(np.ceil(min(1.2 * np.median(gaps), _WIDEST_POINT)))
     nearest = ndimage.minimum_filter(nearest, size, mode="nearest")
     covered = np.isfinite(nearest)
     numbers = (nearest[covered] % _NUMBERS).astype(np.int64)

@@ -65,11 +65,15 @@ def _conditions(results: list[Result]) -> dict[str, str]:
         for metric, details in result.details.items():
             for key in _CONDITIONS:
                 if key in details:
-                    found.setdefault(f"{metric} {key.removesuffix('_sha256')}", []).append(str(details[key]))
+                    found.setdefault(f"{metric} {key.removesuffix('_sha256')}", []).append(_text(details[key]))
     return {
         name: values[0] if len(set(values)) == 1 else hashlib.sha256(" ".join(values).encode()).hexdigest()
         for name, values in found.items()
     }
+
+
+def _text(value: object) -> str:
+    return "+".join(value) if isinstance(value, list | tuple) else str(value)
 
 
 def difference(first: Document, second: Document) -> str | None:
