@@ -12,19 +12,21 @@ SUITES = {
     "meshes": "the mesh metrics, beside MSDM2",
     "formats": "reading each format, beside the fastest Python library for it",
     "sweep": "a whole sweep through a running service",
+    "paper_tables": "saliency statistics and scores to set beside the TPDMVS paper's",
     "gpu": "the GPU beside the CPU, from arrays in host memory",
 }
 
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks",
     formatter_class=argparse.RawDescriptionHelpFormatter,
-    epilog="suites:\n" + "\n".join(f"  {name:10}{summary}" for name, summary in SUITES.items()),
+    epilog="suites:\n" + "\n".join(f"  {name:14}{summary}" for name, summary in SUITES.items()),
 )
 parser.add_argument("suites", nargs="+", choices=list(SUITES), metavar="SUITE")
 parser.add_argument("--data", type=Path, default=os.environ.get("GAUGE3D_TEST_DATA"), help="the real test data")
 parser.add_argument("--extractor", type=Path, help="the MS-ISSM authors' ms_feature_cal")
 parser.add_argument("--pc-error", type=Path, help="MPEG's pc_error")
 parser.add_argument("--pcqm", type=Path, help="MEPP's PCQM, with its tables in the same folder")
+parser.add_argument("--msdm2", type=Path, help="MEPP2's MSDM2 example, which takes two OFF files")
 parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
 parser.add_argument("--repeats", type=int, default=5, help="timed runs of which to take the median")
 parser.add_argument("--points", type=int, nargs="+", default=[10_000, 1_000_000], help="sizes of generated clouds")

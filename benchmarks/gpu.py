@@ -7,6 +7,8 @@ import torch
 
 import gauge3d
 from benchmarks.measure import median, milliseconds, print_rows, stages
+from gauge3d.sample import sample_mesh
+from tests.distortions import noisy
 
 SWEEP = 32
 
@@ -19,10 +21,14 @@ def run(args: argparse.Namespace) -> None:
         for case, solver in (("msissm", "fused"), ("msissm", "qr"), ("d1 d2 color", "fused"), ("pcqm", "fused")):
             label = {"content": content, "metrics": case + (f" ({solver})" if case == "msissm" else "")}
             rows.append(label | compare(pair, gauge3d.Options(case.split(), solver=solver), args.repeats))
+    mesh, label = sample_mesh(1_000_000), {"content": "1 M vertices", "metrics": "tpdmvs"}
+    rows.append(label | compare([mesh, noisy(mesh, 2e-4)], gauge3d.Options(["tpdmvs"]), 1))
     print_rows(rows, text_columns=3)
 
 
-def compare(pair: list[gauge3d.PointCloud], options: gauge3d.Options, repeats: int) -> dict[str, str]:
+def compare(
+    pair: list[gauge3d.PointCloud] | list[gauge3d.Mesh], options: gauge3d.Options, repeats: int
+) -> dict[str, str]:
     def score(device: str) -> gauge3d.Result:
         return gauge3d.Scorer(pair[0], options, device).score(pair[1])
 

@@ -53,3 +53,17 @@ def renumbered(mesh):
     return Mesh(
         mesh.points[order], np.take_along_axis(faces, turns, 1), None if mesh.colors is None else mesh.colors[order]
     )
+
+
+def subdivided(mesh):
+    """One step of Loop's scheme, on a closed mesh."""
+    faces, count = mesh.faces.astype(np.int64), len(mesh)
+    following, opposite = faces[:, [1, 2, 0]], faces[:, [2, 0, 1]]
+    _, edges = np.unique(np.minimum(faces, following) * count + np.maximum(faces, following), return_inverse=True)
+    middles = np.zeros((edges.max() + 1, 3))
+    np.add.at(middles, edges.reshape(-1, 3), 3 / 8 * mesh.points[faces] + mesh.points[opposite] / 8)
+    pull = 5 / 8 - (3 / 8 + np.cos(2 * np.pi / np.bincount(faces.ravel())) / 4) ** 2
+    corners = mesh.points + pull[:, None] * (neighbor_means(mesh) @ mesh.points - mesh.points)
+    (a, b, c), (ab, bc, ca) = faces.T, count + edges.reshape(-1, 3).T
+    quarters = np.column_stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca])
+    return Mesh(np.vstack([corners, middles]), quarters.reshape(-1, 3))

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from gauge3d import Options, PointCloud
+from gauge3d import Mesh, Options, PointCloud
+from gauge3d.mesh import Texture
 from gauge3d.metrics import METRICS, by_module, load_module
 from gauge3d.metrics.base import Subject
 from gauge3d.metrics.mpeg.comparison import Comparer
 from gauge3d.metrics.mpeg.conditions import Conditions
 from gauge3d.metrics.mpeg.peak import spacing_range
+from gauge3d.options import SALIENCIES
+from gauge3d.sample import sample_mesh
 
 
 def awkward_pair(count):
@@ -21,14 +24,33 @@ def awkward_pair(count):
     return reference, PointCloud(points[::-1] + np.array([0.5, 0, 0]), colors, reflectance=colors[:, 1])
 
 
+def awkward_meshes(count):
+    """A small textured pair with a flipped face, in a box so large that it gives few samples."""
+    meshes = []
+    for seed in (0, 1):
+        ring = sample_mesh(count, seed)
+        faces = np.vstack([ring.faces[:1, ::-1], ring.faces[1:], len(ring) + np.arange(3)])
+        points, rng = np.vstack([ring.points, np.eye(3) + max(20_000 / count, 20)]), np.random.default_rng(seed)
+        uvs, image = rng.uniform(-1, 2, (len(faces), 3, 2)), rng.integers(0, 256, (5, 7, 3), dtype=np.uint8)
+        texture = Texture(uvs, [image], np.arange(len(faces)) % 2 - 1)
+        meshes.append(Mesh(points, faces, np.vstack([ring.colors, ring.colors[:3]]), texture))
+    return meshes
+
+
 def exercise_kernels(device, count=300):
     """Launch every kernel on a device, and give all the numbers that come of it."""
-    reference, distorted = (Subject(cloud, device) for cloud in awkward_pair(count))
     numbers = {}
+
+    def measure(pair, module, metrics):
+        reference = Subject(pair[0], device)
+        prepared = load_module(module)(reference, metrics, Options(saliency=SALIENCIES))
+        (measurement,) = prepared.finish([prepared.score(Subject(pair[1], device, reference.box), metrics)])
+        numbers[" ".join(metrics)] = [measurement.scores, measurement.details]
+
     for module, metrics in by_module(METRICS).items():
-        prepared = load_module(module)(reference, metrics, Options())
-        (measurement,) = prepared.finish([prepared.score(distorted, metrics)])
-        numbers[module] = [measurement.scores, measurement.details]
+        measure(awkward_meshes(count) if module == "tpdm" else awkward_pair(count), module, metrics)
+    measure(awkward_meshes(count), "mpeg", ["d2", "color"])
+    reference, distorted = (Subject(cloud, device) for cloud in awkward_pair(count))
     comparer = Comparer(reference, Conditions(), False, False)
     comparer.use_normals(None, reference)
     numbers["estimated normals"] = comparer.compare(comparer.merge(distorted, False, False))

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from gauge3d.compute import get_device
+from gauge3d.compute.memory import array_bytes
 from gauge3d.errors import InputError, blame
 from gauge3d.loading import Input, read_ahead
 from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module
 from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
 from gauge3d.options import Options, check_choice
+from gauge3d.overlap import check_overlap
 from gauge3d.result import Result
 from gauge3d.selfcheck import check_device, sample_clouds, sample_meshes
 from gauge3d.source import Source
@@ -64,6 +66,11 @@ class Scorer:
             with blame(self._reference.name):
                 self._prepared[module] = load_module(module)(subject, metrics, self._options)
 
+    @property
+    def nbytes(self) -> int:
+        """The size of the arrays that this keeps, on the host and the device."""
+        return array_bytes([self._geometry, self._prepared])
+
     def score(self, distorted: "Source | Input") -> Result:
         """The result for one input. Bad input raises `InputError`."""
         item = self._start(distorted if isinstance(distorted, Input) else Input(distorted, "distorted"))
@@ -94,12 +101,17 @@ class Scorer:
             return self._prepared[METRICS[metric].module].local_errors(subject, kind)
 
     def _load(self, distorted: Input) -> Subject:
-        return Subject(distorted.take(), self._device, self._box)
+        geometry = distorted.take()
+        if not self._options.any_frame:
+            with blame(distorted.name):
+                check_overlap(self._geometry, geometry)
+        return Subject(geometry, self._device, self._box)
 
     def _supported(self, metrics: Sequence[str], subject: Subject, name: str) -> tuple[list[str], dict[str, str]]:
         """The metrics that an input has the attributes for, and why it lacks the others."""
+        note = getattr(subject.geometry, "color_note", None)
         skipped = {
-            metric: f"{name} has no {attribute}"
+            metric: f"{name} has no {attribute}" + (f" ({note})" if note and attribute == "colors" else "")
             for metric in metrics
             for attribute in METRICS[metric].needs
             if not subject.has(attribute)

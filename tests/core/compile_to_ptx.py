@@ -33,4 +33,5 @@ def name(kernel):
 launches = {}
 exercise_kernels(Recorder())
 compiled = {name(kernel): compile_kernel(kernel, arguments, to_ptx) for kernel, arguments in launches.items()}
-print(json.dumps({name(kernel): compiled.get(name(kernel)) for kernel in KERNELS}))
+on_devices = [name(kernel) for kernel in KERNELS if not name(kernel).startswith("gauge3d.formats.")]  # Files: CPU only.
+print(json.dumps({kernel: compiled.get(kernel) for kernel in on_devices}))

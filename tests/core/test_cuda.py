@@ -13,10 +13,10 @@ import pytest
 
 import gauge3d
 from gauge3d import selfcheck
-from gauge3d.compute import get_device, gpu_count
+from gauge3d.compute import get_device, gpu_count, is_device_fault, is_out_of_memory
 from gauge3d.compute.cpu import CpuDevice
 from gauge3d.metrics import METRICS
-from gauge3d.sample import sample_cloud
+from gauge3d.sample import sample_cloud, sample_mesh
 from tests_support import exercise_kernels
 
 HERE = Path(__file__).parent
@@ -52,14 +52,14 @@ def test_asking_for_a_missing_gpu_is_an_error():
     assert gauge3d.score(cloud, cloud).device == "cpu"
 
 
-@pytest.mark.parametrize("module", ["msissm", "mpeg", "pcqm"])
+@pytest.mark.parametrize("module", ["msissm", "mpeg", "pcqm", "tpdm"])
 def test_a_device_that_disagrees_with_the_cpu_is_refused(module):
     class Honest(CpuDevice):
         name = "cuda"
 
     class Faulty(Honest):
         def upload(self, array):
-            return array ^ 8 if array.dtype == np.uint8 else array
+            return array ^ 8 if array.dtype == np.uint8 else array * 1.01 if array.dtype == np.float32 else array
 
     selfcheck.check_device(Honest(), module)
     with pytest.raises(gauge3d.DeviceError, match="for which the CPU gives"):
@@ -92,8 +92,39 @@ def test_scores_on_a_gpu_equal_the_cpus_from_any_thread_and_stream():
 
 
 @needs_gpu
+def test_a_mesh_large_enough_to_be_simplified_scores_the_same_on_a_gpu():
+    pair, metrics = (sample_mesh(80_000), sample_mesh(30_000)), ["tpdm", "tpdmvs", "d1", "d2", "color"]
+    cpu, gpu = (gauge3d.score(*pair, metrics, device) for device in ("cpu", "cuda"))
+    assert (gpu.scores, gpu.details) == (cpu.scores, cpu.details)
+
+
+@needs_gpu
 @pytest.mark.parametrize("content", ["loot", "box"])
 def test_real_clouds_score_the_same_on_a_gpu(data, content):
     pair = [data / "clouds" / content / f"{name}.ply" for name in ("reference", "octree_r06")]
     cpu, gpu = (gauge3d.score(*pair, ["msissm", "d1", "d2", "color", "pcqm"], device) for device in ("cpu", "cuda"))
     assert (gpu.scores, gpu.details) == (cpu.scores, cpu.details)
+
+
+@needs_gpu
+def test_running_out_of_memory_is_told_from_a_fault_and_does_no_harm():
+    device = get_device("cuda")
+    with pytest.raises(RuntimeError) as caught:
+        device.empty(1 << 42, np.uint8)
+    assert (is_out_of_memory(caught.value), is_device_fault(caught.value)) == (True, False)
+    device.release()
+    assert device.download(device.zeros(2, np.int64)).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("error", "out_of_memory", "fault"),
+    [
+        (MemoryError(), True, False),
+        (RuntimeError("CUDA_ERROR_OUT_OF_MEMORY: The API call failed"), True, False),
+        (RuntimeError("CUDA error: an illegal memory access was encountered"), False, True),
+        (gauge3d.InputError("CUDA out of memory.ply: the file is empty"), False, False),
+        (KeyError("points"), False, False),
+    ],
+)
+def test_errors_are_classified(error, out_of_memory, fault):
+    assert (is_out_of_memory(error), is_device_fault(error)) == (out_of_memory, fault)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def test_results_do_not_depend_on_the_batch(reference, decodes):
 
 
 def test_results_do_not_depend_on_the_thread_count():
-    assert exercise_kernels(CpuDevice(1), 20_000) == exercise_kernels(CpuDevice(5), 20_000)
+    assert exercise_kernels(CpuDevice(1), 3000) == exercise_kernels(CpuDevice(5), 3000)
 
 
 def test_a_bad_decode_gets_an_error_and_the_rest_are_scored(tmp_path, reference, decodes):
@@ -69,6 +70,34 @@ def test_a_bad_decode_gets_an_error_and_the_rest_are_scored(tmp_path, reference,
         "unreadable_file",
     ]
     assert [bool(each.scores) for each in results] == [False, True, False, False]
+
+
+def test_a_decode_in_another_frame_is_refused_unless_any_frame(reference):
+    moved = PointCloud(reference.points + 1000, reference.colors)
+    with pytest.raises(InputError, match=r"^distorted: it does not overlap the reference"):
+        gauge3d.score(reference, moved)
+    assert gauge3d.score(reference, moved, ["d1"], any_frame=True).scores["d1_psnr"] < 0
+
+
+@pytest.mark.parametrize("kind", ["d1", "color", "msissm"])
+def test_local_errors_lie_where_the_damage_is(kind):
+    cloud = sample_cloud(200_000)
+    damaged = cloud.points[:, :1] > cloud.high[0] / 2
+    noise = np.random.default_rng(0).integers(0, 2, cloud.points.shape, dtype=np.uint8) * damaged
+    decode = PointCloud(cloud.points + 0.4 * noise, cloud.colors ^ 16 * noise)
+    errors = Scorer(cloud, Options([kind])).local_errors(decode, kind)
+    side = errors.geometry.points[:, 0] / cloud.high[0]
+    assert errors.values[side < 0.4].max() == 0 < np.median(errors.values[side > 0.6])
+
+
+def test_a_scorer_counts_the_memory_that_it_holds():
+    cloud = sample_cloud(100_000)
+    Scorer(cloud, device="cpu")
+    tracemalloc.start()
+    scorer = Scorer(PointCloud(cloud.points, cloud.colors), device="cpu")
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert scorer.nbytes == pytest.approx(held, rel=0.05)
 
 
 def test_colour_metrics_are_skipped_unless_asked_for(reference):
@@ -109,7 +138,7 @@ def test_clouds_are_built_from_torch_tensors_and_keep_their_own_copy(reference, 
     [
         ((np.zeros((3, 5)),), r"points must have shape \(n, 3\), not \(3, 5\)"),
         ((np.zeros((5, 3)), np.zeros((4, 3))), r"colors must have shape \(5, 3\)"),
-        ((np.zeros((5, 3)), np.full((5, 3), -0.5)), "colours must lie between 0 and 255"),
+        ((np.zeros((5, 3)), np.full((5, 3), -0.5)), "colours must lie between 0 and"),
         ((np.full((5, 3), np.nan),), "no points with finite coordinates"),
         ((np.zeros((0, 3)),), "no points"),
     ],

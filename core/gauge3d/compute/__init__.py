@@ -2,14 +2,18 @@
 
 import ctypes
 import logging
+import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from gauge3d.errors import DeviceError
+from gauge3d.errors import DeviceError, Gauge3dError
 from gauge3d.options import DEVICES, check_choice
 
 if TYPE_CHECKING:
     from gauge3d.compute.device import Device
+
+_CUDA = re.compile(r"CUDA|CudaAPIError|CUBLAS|cusolver")
+_OUT_OF_MEMORY = re.compile(r"out.of.memory|ALLOC_FAILED", re.IGNORECASE)
 
 
 def gpu_count() -> int:
@@ -44,3 +48,18 @@ def get_device(name: str) -> "Device":
     from gauge3d.compute.cuda import CudaDevice
 
     return CudaDevice() if name == "cuda" else get_device("cuda")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether less work at a time might succeed. The process is unharmed."""
+    return isinstance(error, MemoryError) or (_from_cuda(error) and bool(_OUT_OF_MEMORY.search(str(error))))
+
+
+def is_device_fault(error: BaseException) -> bool:
+    """Whether this is any other CUDA error, after which the process may never use its GPU again."""
+    return _from_cuda(error) and not is_out_of_memory(error)
+
+
+def _from_cuda(error: BaseException) -> bool:
+    """torch, Numba and NVIDIA's bindings have no class of errors in common, but all name the library that failed."""
+    return not isinstance(error, Gauge3dError) and bool(_CUDA.search(f"{type(error).__name__} {error}"))

@@ -75,5 +75,8 @@ class CudaDevice(Device):
         ordered, order = torch.sort(keys, stable=True)
         return ordered, order
 
+    def release(self) -> None:
+        torch.cuda.empty_cache()
+
     def nonzero(self, flags: Array) -> Array:
         return torch.nonzero(flags).view(-1)

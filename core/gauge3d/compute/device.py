@@ -43,6 +43,9 @@ class Device(ABC):
     def nonzero(self, flags: Array) -> Array:
         """The positions of the true values in a vector, as int64."""
 
+    def release(self) -> None:  # noqa: B027
+        """Give back the memory that is kept for reuse."""
+
     def zeros(self, shape: int | tuple[int, ...], dtype: type) -> Array:
         array = self.empty(shape, dtype)
         array[...] = 0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gauge3d.cloud import PointCloud
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array
-from gauge3d.mesh import Mesh
+from gauge3d.mesh import Mesh, Model
 from gauge3d.options import Options
 from gauge3d.surface.sampling import sample_surface
 from gauge3d.surface.weld import Box, surface_box
@@ -30,7 +30,7 @@ class Measurement:
 class LocalErrors:
     """Where the damage is: a value for each point or vertex of a geometry that lies on the reference; 0 is none."""
 
-    geometry: PointCloud | Mesh
+    geometry: Model
     values: NDArray[np.float64]
     label: str
 
@@ -41,7 +41,7 @@ class Subject:
     `box` is the reference's, if this is not the reference.
     """
 
-    def __init__(self, geometry: PointCloud | Mesh, device: Device, box: Box | None = None) -> None:
+    def __init__(self, geometry: Model, device: Device, box: Box | None = None) -> None:
         self.geometry = geometry
         self.device = device
         self.is_mesh = isinstance(geometry, Mesh)

@@ -17,8 +17,8 @@ from gauge3d.surface.weld import Welded
 
 # Rounding to float32 moves a vertex by up to about this. A bend that it could explain is no bend.
 _ROUNDING = 2.0**-22
-# An edge whose faces look away from a vertex's by more than 120° is on the other side of a thin wall.
-_FACING = -0.5
+# Where two faces fold shut, the least noise flips the bend's sign, so its last 20° fade to nothing.
+_FOLDED = np.pi / 9
 
 
 class Bends(NamedTuple):
@@ -68,6 +68,7 @@ def _bend_hinges(hinge: int, surface: Surface, bends: Bends) -> None:
     edge = minus(row(points, b), row(points, a))
     sine = dot(cross(unit(one), unit(other)), unit(edge))
     bend = angle(absolute(sine), dot(unit(one), unit(other)))
+    bend *= min((np.pi - bend) / _FOLDED, 1.0)
     lower_height = min(length(one), length(other)) / length(edge)
     bends.angles[hinge] = 0.0 if bend * lower_height < _ROUNDING else bend if sine > 0 else -bend
     bends.ends[hinge, 0], bends.ends[hinge, 1], bends.lengths[hinge] = min(a, b), max(a, b), length(edge)
@@ -103,9 +104,11 @@ def _sum_tensors(packet: int, edges: Forest, bends: Bends, normals: Array, radiu
         for edge in range(start, stop):
             a, direction = bends.ends[edge, 0], row(bends.directions, edge)
             inside = _length_within(minus(centre, row(edges.points, a)), direction, bends.lengths[edge], reach)
-            near = (dot(row(bends.normals, edge), normal) > _FACING) | (vertex == a) | (vertex == bends.ends[edge, 1])
+            # An edge that faces the other way is on the far side of a thin wall. From 120° to 150° away, it fades out.
+            facing = lanes.minimum(lanes.maximum((dot(row(bends.normals, edge), normal) + 0.866) / 0.366, 0.0), 1.0)
+            facing = lanes.where((vertex == a) | (vertex == bends.ends[edge, 1]), 1.0, facing)
             # An edge that only grazes the sphere counts as outside, as it would if the walk had not come by.
-            weight = lanes.where(near & (inside > 1e-4 * radius), inside * bends.angles[edge], 0.0)
+            weight = lanes.where(inside > 1e-4 * radius, facing * inside * bends.angles[edge], 0.0)
             u, v = dot(direction, s), dot(direction, t)
             ss, tt, st = ss + weight * u * u, tt + weight * v * v, st + weight * u * v
 

@@ -3,7 +3,7 @@ import pytest
 import scipy.linalg
 
 from gauge3d.compute import get_device, lanes
-from gauge3d.compute.elementary import decay
+from gauge3d.compute.elementary import angle, decay, log2
 from gauge3d.compute.kernel import Kernel
 from gauge3d.compute.pivoted import solve_pivoted
 
@@ -45,3 +45,16 @@ def test_decay_is_the_exponential():
     device, values = get_device("cpu"), amounts.copy()
     device.launch(Kernel(decay_all, 64), device.packets(4096), values)
     np.testing.assert_allclose(values, np.where(amounts < 40, np.exp(-amounts), 0), rtol=1e-15)
+
+
+def angle_and_log(packet, sines, cosines):
+    i = lanes.ids(packet)
+    sines[i], cosines[i] = angle(sines[i], cosines[i]), log2(sines[i])
+
+
+def test_angle_and_log2_are_numpys():
+    rng = np.random.default_rng(0)
+    sines, cosines = 10 ** rng.uniform(-9, 2, 4096), rng.normal(size=4096)
+    device, expected = get_device("cpu"), (np.arctan2(sines, cosines), np.log2(sines))
+    device.launch(Kernel(angle_and_log, 64), device.packets(4096), sines, cosines)
+    np.testing.assert_allclose((sines, cosines), expected, rtol=1e-12)
