@@ -81,8 +81,7 @@ def _as_declared(name: str, column: NDArray[Any], dtype: np.dtype[Any], attribut
 
 def _exceeds_float32(axes: list[NDArray[Any]]) -> bool:
     """Whether coordinates lie far from the origin, as in UTM, and have digits that no printed float32 would."""
-    sample = np.stack([axis[:: len(axis) // _SAMPLE + 1] for axis in axes], axis=1)
-    sample = sample[np.isfinite(sample).all(axis=1)]
+    sample = _finite_sample(axes)
     if len(sample) == 0 or np.abs(sample).max() <= max(64 * np.ptp(sample, axis=0).max(), 4096):
         return False
     narrowed = sample.astype(np.float32).astype(np.float64)
@@ -112,19 +111,18 @@ def by_position(table: NDArray[Any], intensity_first: bool = False, hint: str = 
         return attributes | {hint: table[:, 3:]}
     if width > 11:
         raise _ambiguous(width, "there are too many to tell apart")
-    if len(table) > 2 and table[0, 0] in (0, 1) and table[1, 0] == table[0, 0] + 1 and width % 3:
-        if (np.diff(table[:, 0]) == 1).all():
-            raise _ambiguous(width, "the first could be a row number")
-    rest = list(range(3, width))
-    directions = [start for start in rest[:-2] if _are_normals(table, start)]
+    if width % 3 and table[:3, 0].tolist() in ([0, 1, 2], [1, 2, 3]) and (np.diff(table[:, 0]) == 1).all():
+        raise _ambiguous(width, "the first could be a row number")
+    rest, sample = list(range(3, width)), _finite_sample(list(table.T))
+    directions = [start for start in rest[:-2] if _are_normals(sample[:, start : start + 3])]
     if directions:
         start = directions[0] if directions[0] == 3 else directions[-1]
-        normals = attributes["normals"] = table[:, start : start + 3]
-        if width == 6 and np.isin(normals, (0, 1)).all():
+        attributes["normals"] = table[:, start : start + 3]
+        if width == 6 and np.isin(sample[:, 3:], (0, 1)).all():
             raise _ambiguous(width, "the last three could be colours or normals")
         rest = [column for column in rest if not start <= column < start + 3]
     if len(rest) in (3, 4):
-        starts = [start for start in rest[:-2] if start + 2 in rest and _are_colors(table, start)]
+        starts = [start for start in rest[:-2] if start + 2 in rest and _are_colors(sample[:, start : start + 3])]
         if len(starts) == 2:
             last = table[:, rest[-1]]
             opaque = last[0] in (1, 255) and (last == last[0]).all()
@@ -141,36 +139,30 @@ def by_position(table: NDArray[Any], intensity_first: bool = False, hint: str = 
     return attributes | ({"reflectance": table[:, rest[0]]} if rest else {})
 
 
-def _holds(table: NDArray[Any], start: int, test: Any) -> bool:
-    """Whether `test` passes on three columns, for the finite points. A failure usually shows in the first rows."""
-    for rows in (table[:_SAMPLE], table):
-        triple = [rows[:, column] for column in range(start, start + 3)]
-        if not test(*triple) and not test(*(column[np.isfinite(rows[:, :3]).all(axis=1)] for column in triple)):
-            return False
-    return True
+def _finite_sample(columns: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+    """Rows from all through the columns, of which the first three are finite."""
+    count = len(columns[0])
+    for step in (count // _SAMPLE + 1, 1):
+        sample = np.stack([column[::step] for column in columns], axis=1, dtype=np.float64)
+        sample = sample[np.isfinite(sample[:, :3]).all(axis=1)]
+        if len(sample):
+            break
+    return sample
 
 
-def _are_normals(table: NDArray[Any], start: int) -> bool:
-    def unit_or_unset(*axes: NDArray[Any]) -> bool:
-        squared = sum(np.square(axis, dtype=np.float32) for axis in axes)
-        return not np.any((np.abs(squared - 1) > 0.03) & (squared > 0))
-
-    return _holds(table, start, unit_or_unset) and bool(np.nan_to_num(table[:, start : start + 3]).any())
+def _are_normals(triple: NDArray[np.float64]) -> bool:
+    squared = np.square(triple).sum(axis=1)
+    squared = squared[squared > 0]  # Normals that could not be estimated are zero or NaN.
+    return len(squared) > 0 and bool((np.abs(squared - 1) < 0.03).all())
 
 
-def _are_colors(table: NDArray[Any], start: int) -> bool:
-    def in_one_range(*channels: NDArray[Any]) -> bool:
-        tops = np.array([channel.max(initial=0) for channel in channels])
-        if not (all(channel.min(initial=0) >= 0 for channel in channels) and tops.max() <= 65535):
-            return False
-        whole = np.array([(channel[:_SAMPLE] % 1 == 0).all() for channel in channels])
-        fractions_beside_bytes = ((tops <= 1) & ~whole).any() and (tops > 1).any()
-        return bool(not fractions_beside_bytes and (tops.max() <= 255 or whole.all()))
-
-    if not _holds(table, start, in_one_range):
+def _are_colors(triple: NDArray[np.float64]) -> bool:
+    tops, whole = triple.max(axis=0, initial=0), (triple % 1 == 0).all(axis=0)
+    if not (triple.min(initial=0) >= 0 and tops.max() <= 65535):
         return False
-    wide = [np.nanmax(table[:, column]) > 255 for column in range(start, start + 3)]
-    return sum(wide) != 1  # One channel of 16 bits is an intensity.
+    if tops.max() > 255:
+        return bool(whole.all() and (tops > 255).sum() > 1)  # One channel of 16 bits is an intensity.
+    return bool(tops.max() < 1.001 or (whole | (tops > 1)).all())  # So are fractions beside bytes.
 
 
 def _ambiguous(width: int, cause: str) -> InputError:

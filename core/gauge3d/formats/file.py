@@ -56,7 +56,7 @@ class File:
 
     @property
     def is_text(self) -> bool:
-        return not _CONTROL.search(self.head())
+        return not _CONTROL.search(self.head(4096))
 
     def head(self, size: int = _HEAD) -> bytes:
         return self.content[:size].tobytes()

@@ -45,15 +45,14 @@ def parse(file: File) -> Model:
         given = _attached(faces, tokens, owners, 2)
         paired = given.all() and np.array_equal(lines.values[tokens + 2], lines.values[tokens])
         normals = normals if paired or not given.any() else None
-    triangles, polygon_of = triangulate(points, sizes, corners)
+    triangles = triangulate(points, sizes, corners)
     texture, note = None, None
     if libraries := _arguments(lines[lines.begin_with("mtllib")]):
         uvs = _coordinates(lines[lines.begin_with("vt")], faces, tokens, owners)
         if uvs is not None:
-            texture, note = _texture(
-                file, libraries, lines, faces.first[polygon_of], uvs[triangles], colors is not None
-            )
-    return Mesh(points, corners[triangles], colors, texture, normals, len(faces), note)
+            places, uvs = triangles.from_polygons(faces.first), triangles.from_corners(uvs)
+            texture, note = _texture(file, libraries, lines, places, uvs, colors is not None)
+    return Mesh(points, triangles.from_corners(corners), colors, texture, normals, len(faces), note)
 
 
 def _arguments(lines: Lines) -> list[str]:

@@ -42,4 +42,4 @@ def parse(file: File) -> Model:
     faces.require(sizes >= 0, "has a negative number of corners")
     faces.require_end(faces.first + 1 + sizes)
     corners = faces.integers(runs(faces.first + 1, sizes))
-    return Mesh(points, corners[triangulate(points, sizes, corners)[0]], colors, None, normals, polygons)
+    return Mesh(points, triangulate(points, sizes, corners).from_corners(corners), colors, None, normals, polygons)

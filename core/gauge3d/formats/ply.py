@@ -119,7 +119,7 @@ def _to_mesh(file: File, images: list[str], attributes: Attributes, vertices: Re
         raise malformed("the PLY faces have no list vertex_indices")
     sizes, corners = faces.lists[names[0]]
     points, colors = attributes["points"], attributes.get("colors")
-    triangles, polygon_of = triangulate(points, sizes, corners)
+    triangles = triangulate(points, sizes, corners)
     texture, note = None, None
     if images:
         uvs: NDArray[Any] = np.full((len(corners), 2), np.nan)
@@ -130,12 +130,14 @@ def _to_mesh(file: File, images: list[str], attributes: Attributes, vertices: Re
             uvs[np.repeat(lengths != 0, sizes.astype(np.int64))] = values.reshape(-1, 2)
         elif names := find(vertices.scalars, _UV_NAMES):
             uvs = np.stack([vertices.scalars[name][corners] for name in names], axis=1)
-        image_of = faces.scalars.get("texnumber", np.zeros(len(sizes))).astype(np.int64)[polygon_of]
+        image_of = triangles.from_polygons(faces.scalars.get("texnumber", np.zeros(len(sizes))).astype(np.int64))
         if image_of.max(initial=0) >= len(images):
             raise malformed(f"a PLY face has texnumber {image_of.max()}, but the header names {len(images)} images")
         materials = [Material(name, image=image_file(file.side_files, name)) for name in images]
-        texture, note = build_texture(materials, np.maximum(image_of, -1), uvs[triangles], colors is not None)
-    return Mesh(points, corners[triangles], colors, texture, attributes.get("normals"), len(sizes), note)
+        texture, note = build_texture(
+            materials, np.maximum(image_of, -1), triangles.from_corners(uvs), colors is not None
+        )
+    return Mesh(points, triangles.from_corners(corners), colors, texture, attributes.get("normals"), len(sizes), note)
 
 
 def write_ply(path: str | os.PathLike[str], cloud: Model) -> None:

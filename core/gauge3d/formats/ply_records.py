@@ -73,7 +73,7 @@ def _read_uniform(body: NDArray[np.uint8], element: Element) -> tuple[Records, i
         if length_dtype and size <= len(body):
             lengths[name] = max(int(body[offsets[name] : size].view(length_dtype)[0]), 0)
             size += lengths[name] * dtype.itemsize
-    if size * element.count > len(body):
+    if size * element.count > len(body) or size >= 1 << 31:
         return None
     records = Records()
     for name, (dtype, length_dtype) in element.properties.items():
@@ -81,8 +81,9 @@ def _read_uniform(body: NDArray[np.uint8], element: Element) -> tuple[Records, i
         if length_dtype is None:
             records.scalars[name] = leading
         elif (leading == lengths[name]).all():
-            shape, start = (element.count, lengths[name]), offsets[name] + length_dtype.itemsize
-            records.lists[name] = leading, np.ndarray(shape, dtype, body, start, (size, dtype.itemsize)).ravel()
+            start, whole_list = offsets[name] + length_dtype.itemsize, f"V{lengths[name] * dtype.itemsize}"
+            values = np.ndarray(element.count, whole_list, body, start, (size,)).copy()
+            records.lists[name] = leading, values.view(dtype) if lengths[name] else np.empty(0, dtype)
         else:
             return None
     return records, size * element.count
@@ -130,7 +131,7 @@ def _walk(_: int, body: Array, layout: Array, starts: Array, reached: Array) -> 
             if position + width > len(body):
                 return
             for i in range(width):
-                byte = np.int64(body[position + (i if layout[item, 2] else width - 1 - i)])
+                byte: Any = np.int64(body[position + (i if layout[item, 2] else width - 1 - i)])
                 length = min(length * 256 + byte, len(body) + 1)
             position += width + length * layout[item, 0]
         if position > len(body):

@@ -1,6 +1,6 @@
 """Cut polygons into triangles."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,20 +8,34 @@ from numpy.typing import NDArray
 from gauge3d.formats.limits import MAX_CONCAVE_CORNERS, MAX_FACES, check_limit, malformed
 
 
+class Triangulation(NamedTuple):
+    """Where triangles came from. Both are None if the polygons were triangles already."""
+
+    corners: NDArray[np.int64] | None = None  # (triangles, 3)
+    polygons: NDArray[np.int64] | None = None
+
+    def from_corners(self, values: NDArray[Any]) -> NDArray[Any]:
+        """(triangles, 3, ...) of the values at the polygons' corners."""
+        return values.reshape(-1, 3, *values.shape[1:]) if self.corners is None else values[self.corners]
+
+    def from_polygons(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self.polygons is None else values[self.polygons]
+
+
 def runs(starts: NDArray[Any], lengths: NDArray[Any], step: int = 1) -> NDArray[np.int64]:
     """`lengths[i]` numbers from each `starts[i]`, end to end."""
     ends = np.cumsum(lengths, dtype=np.int64)
     shifts = np.repeat(starts - (ends - lengths) * step, lengths)
-    return np.add(shifts, np.arange(0, len(shifts) * step, step), dtype=np.int64)
+    numbers = np.arange(0, len(shifts) * step, step, dtype=np.int64)
+    numbers += shifts
+    return numbers
 
 
-def triangulate(
-    points: NDArray[Any], sizes: NDArray[Any], corners: NDArray[Any]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Triangles as (n, 3) positions in `corners`, and the polygon that each came from.
+def triangulate(points: NDArray[Any], sizes: NDArray[Any], corners: NDArray[Any]) -> Triangulation:
+    """Cut up polygons of these sizes, whose vertex numbers are end to end in `corners`.
 
-    `corners` holds the polygons' vertex numbers end to end. A polygon becomes a fan about its first corner unless
-    that would fold over; one with fewer than three corners has no area and gives nothing.
+    A polygon becomes a fan about its first corner unless that would fold over. One with fewer than three corners has
+    no area and gives nothing.
     """
     if corners.dtype.kind == "f":
         raise malformed("the vertex numbers of faces are not integers")
@@ -29,7 +43,7 @@ def triangulate(
         raise malformed(f"a face names a vertex that is not among the file's {len(points):,}")
     if (sizes == 3).all():
         check_limit(len(sizes), MAX_FACES, "triangles")
-        return np.arange(len(corners)).reshape(-1, 3), np.arange(len(sizes))
+        return Triangulation()
     sizes = sizes.astype(np.int64)
     starts, counts = np.cumsum(sizes) - sizes, np.maximum(sizes - 2, 0)
     check_limit(int(counts.sum()), MAX_FACES, "triangles")
@@ -50,7 +64,7 @@ def triangulate(
         block = fans[places[polygon] : places[polygon] + counts[polygon]]
         block[: len(ears)], block[len(ears) :] = ears, -1
     kept = fans[:, 0] >= 0
-    return fans[kept], owners[kept]
+    return Triangulation(fans[kept], owners[kept])
 
 
 def _clip_ears(outline: NDArray[Any], normal: NDArray[np.float64]) -> NDArray[np.int64]:

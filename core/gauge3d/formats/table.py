@@ -14,12 +14,15 @@ from gauge3d.formats.limits import check_held, check_points, malformed, unsuppor
 from gauge3d.formats.text import Lines, split_lines
 from gauge3d.formats.tokeniser import EMPTY
 
-_NUMBER = re.compile(r"(?i)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)")
+_NUMBER = re.compile(r"(?i)[-+]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)")
 _UNIT = re.compile(r"\s*(\([^)]*\)|\[[^]]*\])")
+_ERROR_CELL = re.compile(rb"#(?<![^\r\n]#)(N/A|DIV/0!|REF!|VALUE!|NUM!|NAME\?|NULL!)")
 _HINTS = {".xyzn": "normals", ".xyzrgb": "colors"}
 
 
 def parse(file: File) -> PointCloud:
+    if (file.content == ord("#")).any() and (cell := _ERROR_CELL.search(file.content.data)):  # It is no comment.
+        raise malformed(f"a row begins with the spreadsheet error {cell[0].decode()}")
     head = [line.decode(errors="replace") for line in file.head().splitlines()]
     start, delimiter = _first_row(head)
     origin = sum(map(len, file.head().splitlines(keepends=True)[:start]))
@@ -73,6 +76,8 @@ def _first_row(head: list[str]) -> tuple[int, str]:
                 cells = [cell for cell in _cells(line, delimiter) if cell]
                 numeric = [_NUMBER.fullmatch(cell) is not None for cell in cells]
                 if sum(numeric) >= 3 and (named or all(numeric[:3])):
+                    if _are_column_numbers(cells) and "." in "".join(head[number + 1 : number + 2]):
+                        break
                     return number, delimiter
         named = named or bool(find(words, NAMES["points"]))
         if not named and re.fullmatch(r"\s*[-+.\d]+[\s,;]+[-+.\d]+[\s,;]*", line):
@@ -80,6 +85,11 @@ def _first_row(head: list[str]) -> tuple[int, str]:
     if named or all(re.fullmatch(r"\s*(0|#.*)?\s*", line) for line in head):
         check_points(0)
     raise unsupported(f"no rows of x, y and z were found, and it is in no other format that is read ({FORMATS})")
+
+
+def _are_column_numbers(cells: list[str]) -> bool:
+    """Whether this is the header that pandas gives an array."""
+    return cells == [str(column) for column in range(len(cells))]
 
 
 def _header(preamble: list[str], delimiter: str, width: int) -> list[str] | None:
@@ -93,16 +103,21 @@ def _header(preamble: list[str], delimiter: str, width: int) -> list[str] | None
                 if twice := [name for name, count in Counter(names).items() if count > 1 and name in KNOWN_NAMES]:
                     raise InputError(f"two columns are named {twice[0]!r}", "ambiguous_columns")
                 return names
+        cells = [cell for cell in _cells(line, delimiter) if cell]
+        if _are_column_numbers(cells) and len(cells) >= 3:
+            return None
+        if not line.lstrip().startswith(("#", "//")) and 2 * sum(map(bool, map(_NUMBER.fullmatch, cells))) > width:
+            raise malformed(f"the row {line[:80]!r} has a value that is missing or is not a number")
         if candidates and not line.lstrip().startswith("#"):
             cause = f"its header names {len(candidates[0])} columns but its first row has {width}"
             raise InputError(cause, "ambiguous_columns")
     for line in preamble[-1:]:
         names = _cells(line, delimiter)
-        if len(names) == width and not line.lstrip().startswith("#"):
-            # Other names are taken in order if they are plainly the axes.
-            if [re.sub(r"pos(ition)?|coord(inate)?|[\W_]", "", name.lower()) for name in names[:3]] != ["x", "y", "z"]:
-                cause = f"its header, {line[:80]!r}, does not say which columns are x, y and z; name them so"
-                raise InputError(cause, "ambiguous_columns")
+        # Other names are taken in order if they are plainly the axes.
+        axes = [re.sub(r"pos(ition)?|coord(inate)?|[\W_]", "", name.lower()) for name in names[:3]]
+        if len(names) == width and not line.lstrip().startswith("#") and axes != ["x", "y", "z"]:
+            cause = f"its header, {line[:80]!r}, does not say which columns are x, y and z; name them so"
+            raise InputError(cause, "ambiguous_columns")
     return None
 
 

@@ -33,7 +33,7 @@ def build_texture(
     slots = 2 * (material_of + 1) + pictured
     image_of_slot = np.full(2 * len(materials) + 2, -1, np.int32)
     images, numbers = list[NDArray[np.uint8]](), dict[bytes, int]()
-    for slot in np.flatnonzero(np.bincount(slots)[2:]) + 2:
+    for slot in (np.flatnonzero(np.bincount(slots)[2:]) + 2).tolist():
         material = materials[slot // 2 - 1]
         if slot % 2 and material.image:
             try:
@@ -55,7 +55,7 @@ def build_texture(
 
 
 def _decode(encoded: bytes, material: str, pixels_so_far: int) -> NDArray[np.uint8]:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     # Pillow's own limit is a global setting, and refuses the 16,384 pixels square that photogrammetry writes.
     if Image.MAX_IMAGE_PIXELS is not None:
@@ -66,7 +66,7 @@ def _decode(encoded: bytes, material: str, pixels_so_far: int) -> NDArray[np.uin
             if image.mode.startswith("I;16"):  # Pillow's conversion clips these.
                 return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
             return np.array(image.convert("RGB"))
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"of {material!r} is not one of {', '.join(_IMAGE_FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"of {material!r} cannot be decoded: {error}") from None

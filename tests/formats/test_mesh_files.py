@@ -1,0 +1,124 @@
+"""Meshes, their polygons and their textures."""
+
+import numpy as np
+import pytest
+
+import gauge3d
+from formats import writers
+from gauge3d.bundle import bundle
+from gauge3d.formats.ply import write_ply
+from gauge3d.loading import Input
+from gauge3d.source import NamedFile
+
+POINTS, COLORS = writers.random_cloud(1, 25)
+FACES = writers.grid_faces(5)
+FILES = writers.mesh_files(POINTS, FACES)
+PIXELS = COLORS[:6].reshape(2, 3, 3)
+SQUARE, UVS = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], float), [[0, 0], [1, 0], [1, 0.5]]
+OBJ = "mtllib my mesh.mtl\nv 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nvt 1 0\nvt 1 .5\n"
+OBJ += "usemtl skin\nf 1/1 2/2 \\\n 3/3\nusemtl paint\nf -4 -2 -1\n"
+MTL = "newmtl skin\r\nKd .8 .8 .8\r\nmap_Kd -bm 1 -s 1 1 1 {}\r\nnewmtl paint\r\nKd 1 0 0.2\r\n"
+
+
+@pytest.fixture
+def model(tmp_path):
+    (tmp_path / "model/maps").mkdir(parents=True)
+    (tmp_path / "model/maps/skin é.png").write_bytes(writers.png(PIXELS))
+    (tmp_path / "model/my mesh.mtl").write_bytes(MTL.format("Maps\\skin é.PNG").encode())
+    (tmp_path / "model/mesh.obj").write_text(OBJ)
+    return tmp_path / "model/mesh.obj"
+
+
+def assert_textured(mesh):
+    assert mesh.color_note is None
+    np.testing.assert_array_equal(mesh.texture.images[mesh.texture.image_of[0]], PIXELS)
+    np.testing.assert_array_equal(mesh.texture.uvs[0], UVS)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_same_triangles(load, name):
+    for mesh in load(name, FILES[name]()), load("upload", FILES[name]()):
+        np.testing.assert_array_equal(mesh.points[mesh.faces], POINTS[FACES])
+
+
+def test_a_written_mesh_reads_back_and_is_described(tmp_path):
+    write_ply(tmp_path / "mesh.ply", gauge3d.Mesh(POINTS, FACES, COLORS))
+    source = Input(gauge3d.read(tmp_path / "mesh.ply"), "reference")
+    mesh = source.take()
+    np.testing.assert_array_equal(mesh.faces, FACES)
+    np.testing.assert_array_equal(mesh.colors, COLORS)
+    assert source.describe() == {"name": "reference", "sha256": None, "points": 25, "faces": 32}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_concave_polygons_are_covered_once(load, seed):
+    rng = np.random.default_rng(seed)
+    outlines = [[(0, 0), (2, 1), (4, 0), (2, 3)], [(0, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3)]]
+    flat = np.concatenate([np.roll(outline, seed, axis=0) for outline in outlines] + [SQUARE[:3, :2]])
+    axes = np.linalg.qr(rng.normal(size=(3, 2)))[0].T
+    points, polygons = flat @ axes, [range(4), range(4, 12), range(12, 15)]
+    plys = [
+        writers.ply(writers.named("x y z", points, "f8"), form, polygons) for form in ("ascii", *writers.PLY_ORDERS)
+    ]
+    for content in writers.obj(points, polygons), writers.off(points, polygons), *plys:
+        mesh = load("polygons", content)
+        a, b, c = mesh.points[mesh.faces.T]
+        areas = np.cross(b - a, c - a) @ np.cross(*axes) / 2
+        assert (mesh.polygons, areas.min() > -1e-12, areas.sum()) == (3, True, pytest.approx(4 + 7 + 0.5))
+
+
+def test_an_obj_and_its_bundle_have_the_same_texture(model, load):
+    packed = bundle(model)
+    for mesh in gauge3d.read(model), load("mesh.obj", packed):
+        assert_textured(mesh)
+        assert mesh.texture.images[mesh.texture.image_of[1]].tolist() == [[[255, 0, 51]]]
+    model.touch()
+    assert bundle(model) == packed
+    assert bundle(model.with_name("my mesh.mtl")) is None
+
+
+def test_a_zip_of_a_folder(load):
+    members = {"a/m.obj": OBJ, "a/my mesh.mtl": MTL.format("../maps/s.png"), "maps/s.png": writers.png(PIXELS)}
+    assert_textured(load("m.zip", writers.zipped(members | {"__MACOSX/a/._m.obj": "", "readme.txt": "Hello"})))
+
+
+def test_a_textured_ply(model, load):
+    columns = writers.named("x y z", SQUARE[:3], "f4") | writers.named("s t", UVS, "f4")
+    path = model.with_name("mesh.ply")
+    path.write_bytes(writers.ply(columns, faces=[(0, 1, 2)], comments=["TextureFile maps/skin é.png"]))
+    assert_textured(gauge3d.read(path))
+    assert_textured(load("mesh.ply", bundle(path)))
+
+
+@pytest.mark.parametrize("route", ["../outside.png", "absolute", "link.png", "missing.png", "my mesh.mtl"])
+def test_an_image_that_is_outside_missing_or_broken_leaves_a_note(model, tmp_path, load, route):
+    outside = tmp_path / "outside.png"
+    outside.write_bytes(writers.png(PIXELS))
+    model.with_name("link.png").symlink_to(outside)
+    model.with_name("my mesh.mtl").write_text(MTL.format(outside if route == "absolute" else route))
+    for mesh in gauge3d.read(model), load("mesh.obj", bundle(model)):
+        assert (mesh.texture, mesh.colors, len(mesh.faces)) == (None, None, 2)
+        assert mesh.color_note.startswith("the image")
+
+
+def test_an_upload_reads_nothing_beside_itself(model):
+    source = Input(NamedFile(model, "mesh.obj"), "reference")
+    assert source.take().texture is None
+    assert "'my mesh.mtl' did not come with it" in source.describe()["color_note"]
+    model.with_name("mesh.zip").write_bytes(writers.zipped({"mesh.obj": OBJ}))
+    assert "is not in the zip" in gauge3d.read(model.with_name("mesh.zip")).color_note
+
+
+def test_a_textured_glb(model, load):
+    arguments = SQUARE[:3], [0, 1, 2], [(u, 1 - v) for u, v in UVS], writers.png(PIXELS)
+    assert_textured(load("mesh.glb", writers.glb(*arguments)))
+    model.with_name("mesh.glb").write_bytes(writers.glb(*arguments, images=[{"uri": "maps/skin é.png"}]))
+    assert "outside the GLB" in gauge3d.read(model.with_name("mesh.glb")).color_note
+
+
+def test_glb_nodes_are_put_in_place(load):
+    turned = {"mesh": 0, "rotation": [0, 0, 0.5**0.5, 0.5**0.5], "scale": [2, 1, 1]}
+    nodes = [{"mesh": 0, "translation": [0, 0, 5], "children": [1]}, turned]
+    mesh = load("scene.glb", writers.glb(SQUARE, [0, 1, 3, 2], mode=5, nodes=nodes))
+    assert mesh.faces.tolist() == [[0, 1, 3], [1, 2, 3], [4, 5, 7], [5, 6, 7]]
+    np.testing.assert_allclose(mesh.points[[2, 6]], [[1, 1, 5], [-1, 2, 5]], atol=1e-12)
