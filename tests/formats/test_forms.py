@@ -172,3 +172,8 @@ def test_what_is_written_reads_back_without_other_formats_libraries(tmp_path):
     )
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "cloud.ply"], text=True).split()
     assert not {"torch", "numba", "laspy", "DracoPy", "PIL", "zstandard"} & set(modules)
+
+
+def test_a_laz_of_several_chunks(load):
+    points, colors = writers.random_cloud(0, 120_000)
+    assert_same(load("cloud.laz", writers.las(points, colors, compress=True)), points, colors)

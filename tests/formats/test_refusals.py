@@ -3,6 +3,7 @@
 import gzip
 import random
 import re
+import struct
 
 import numpy as np
 import pytest
@@ -129,3 +130,11 @@ def test_mutated_files_are_read_or_cleanly_refused(load, name):
             refusals.append(str(error))
     assert refusals
     assert all(message.startswith(f"{name}: ") and len(message) < 1000 for message in refusals)
+
+
+def test_a_false_number_of_laz_chunks_is_refused(load):
+    content = bytearray(FILES["cloud.laz"])
+    table = struct.unpack_from("<q", content, struct.unpack_from("<I", content, 96)[0])[0]
+    struct.pack_into("<I", content, table + 4, 2**32 - 1)
+    with pytest.raises(InputError, match="table of chunks is damaged"):
+        load("cloud.laz", content)

@@ -2,17 +2,21 @@
 
 import io
 import struct
+from typing import Any
 
 import laspy
 import lazrs
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.cloud import PointCloud
+from gauge3d.errors import InputError
 from gauge3d.formats.columns import side_by_side
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import MAX_BYTES, check_held, check_limit, check_points, malformed, truncated
 
 _SMALLEST_HEADER, _VLR_HEADER = 227, 54
+_UNCHUNKED = 1  # the compressor of the first LASzip
 _NEEDED = laspy.DecompressionSelection.base().decompress_z().decompress_rgb().decompress_intensity()
 
 
@@ -30,7 +34,7 @@ def parse(file: File) -> PointCloud:
     if header.are_points_compressed:
         check_points(count)
         check_limit(count * dtype.itemsize, MAX_BYTES, "bytes once decompressed")
-        records = _decompress(file, start)
+        records = _decompress(file, header)
         check_held(count, len(records))
     else:
         end = header.start_of_first_evlr if header.number_of_evlrs else len(file.content)
@@ -47,13 +51,39 @@ def parse(file: File) -> PointCloud:
     return PointCloud(points.T, colors, reflectance=records["intensity"] if records["intensity"].any() else None)
 
 
-def _decompress(file: File, start: int) -> np.ndarray:
-    check_held(start + 8, len(file.content), "bytes")
-    check_held(struct.unpack_from("<q", file.content.data, start)[0] + 8, len(file.content), "bytes or more")
+def _decompress(file: File, header: Any) -> NDArray[Any]:
+    stream = io.BytesIO(file.content.data)
     try:
-        with laspy.open(io.BytesIO(file.content.data), read_evlrs=False, decompression_selection=_NEEDED) as reader:
+        largest = _largest_chunk(file, header, stream)
+        # The parallel decompressor allocates whole chunks, however few points they hold.
+        backend = laspy.LazBackend.LazrsParallel if largest <= header.point_count else laspy.LazBackend.Lazrs
+        stream.seek(0)
+        with laspy.open(stream, laz_backend=backend, read_evlrs=False, decompression_selection=_NEEDED) as reader:
             # In pieces, so that a false count fails before it is allocated for.
             pieces = [piece.array for piece in reader.chunk_iterator(4_000_000)]
-    except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
+    except InputError:
+        raise
+    except (laspy.LaspyException, lazrs.LazrsError, ValueError, IndexError) as error:
         raise malformed(f"the LAZ data is damaged or incomplete: {error}") from None
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
+def _largest_chunk(file: File, header: Any, stream: io.BytesIO) -> int:
+    """In points. Checks the table of chunks, since lazrs ends the process if it cannot allocate what that says."""
+    start, size = header.offset_to_point_data, len(file.content)
+    layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    if layout.item_size() != header.point_format.size:
+        raise malformed("the LAZ header gives two different sizes for a point")
+    if layout.record_data()[0] == _UNCHUNKED:
+        return int(header.point_count) + 1
+    check_held(start + 8, size, "bytes")
+    (table,) = struct.unpack_from("<q", file.content.data, start)
+    if table <= start:  # A writer that cannot seek puts the table's place last.
+        (table,) = struct.unpack_from("<q", file.content.data, size - 8)
+    check_held(table + 8, size, "bytes or more")
+    if table > start and struct.unpack_from("<I", file.content.data, table + 4)[0] <= table - start:
+        stream.seek(start)
+        chunks = lazrs.read_chunk_table(stream, layout)
+        if chunks and sum(length for _, length in chunks) <= size:
+            return int(max(points for points, _ in chunks))
+    raise malformed("the LAZ table of chunks is damaged")
