@@ -13,6 +13,7 @@ SUITES = {
     "formats": "reading each format, beside the fastest Python library for it",
     "sweep": "a whole sweep through a running service",
     "paper_tables": "saliency statistics and scores to set beside the TPDMVS paper's",
+    "search": "nearest-neighbour search, beside SciPy and Open3D, or CuPy",
     "gpu": "the GPU beside the CPU, from arrays in host memory",
 }
 

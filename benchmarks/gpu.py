@@ -4,11 +4,11 @@ import argparse
 from functools import partial
 
 import torch
+from tests.distortions import noisy
 
 import gauge3d
 from benchmarks.measure import median, milliseconds, print_rows, stages
 from gauge3d.sample import sample_mesh
-from tests.distortions import noisy
 
 SWEEP = 32
 

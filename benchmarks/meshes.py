@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from tests.distortions import noisy
 
 import gauge3d
 from benchmarks.interfaces import service, through_each, with_marker
 from benchmarks.measure import medians, megabytes_above_idle, milliseconds, print_rows, process, stages
 from gauge3d.formats.ply import write_ply
 from gauge3d.sample import sample_mesh
-from tests.distortions import noisy
 
 
 def write_off(path: Path, mesh: gauge3d.Mesh) -> None:

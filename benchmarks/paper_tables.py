@@ -4,12 +4,12 @@ import argparse
 from itertools import combinations
 
 import numpy as np
+from tests.distortions import cleaned, neighbor_means, noisy, smoothed, subdivided
 
 import gauge3d
 from benchmarks.measure import print_rows
 from gauge3d import Mesh, Options, Scorer
 from gauge3d.options import SALIENCIES
-from tests.distortions import cleaned, neighbor_means, noisy, smoothed, subdivided
 
 
 def saliency_map(mesh: Mesh, methods: tuple[str, ...]) -> np.ndarray:

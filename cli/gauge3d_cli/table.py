@@ -52,8 +52,9 @@ def _notes(result: Result) -> list[str]:
         if "normals" in details:
             notes.append(f"normals: {details['normals']}")
     notes += [f"skipped {metric}: {reason}" for metric, reason in result.skipped.items()]
-    return notes + [
-        f"dropped {file['dropped']:,} points of {file['name']}: their coordinates are not finite"
-        for file in (result.reference, result.distorted)
-        if "dropped" in file
-    ]
+    for file in (result.reference, result.distorted):
+        if "dropped" in file:
+            notes.append(f"dropped {file['dropped']:,} points of {file['name']}: their coordinates are not finite")
+        if "color_note" in file:
+            notes.append(f"{file['name']}: {file['color_note']}")
+    return notes

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
-from gauge3d.mesh import Model
+from gauge3d.mesh import Mesh, Model
 
 _QUANTILES = np.array([0.05, 0.25, 0.75, 0.95])
 # Spread by the golden ratio, so that they do not fall in step with the rows of a scan.
@@ -43,6 +43,8 @@ def check_overlap(reference: Model, distorted: Model) -> None:
     size, positions = ours.size or extent, _count_positions(distorted.points)
     coarse = positions <= _COARSE
     same_box = np.abs([reference.low - distorted.low, reference.high - distorted.high]).max() <= _GAP * extent
+    if same_box and isinstance(reference, Mesh):  # A mesh's vertices may crowd into any corner of its surface.
+        return
     larger = theirs.core > _RATIO * size
     smaller = positions >= _SIZELESS and ours.core > _RATIO * (other_extent if coarse else theirs.size or other_extent)
     if (larger or smaller) and not same_box:

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import numpy as np
+
 from gauge3d.compute import get_device
 from gauge3d.compute.memory import array_bytes
 from gauge3d.errors import InputError, blame
+from gauge3d.formats.file import File, parse
 from gauge3d.loading import Input, read_ahead
 from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module
 from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
@@ -167,9 +170,9 @@ class Scorer:
 
 
 def warm_up(device: str = "auto") -> None:
-    """Compile every kernel, or load it from the cache, so that no later call waits for that."""
+    """Compile the kernels of ordinary inputs, or load them from the cache, so that no later call waits for that."""
+    parse(File(np.frombuffer(b"0 0 0\n", np.uint8), "sample.xyz"))
+    for_clouds = [name for name, metric in METRICS.items() if "faces" not in metric.needs]
     for single_precision in (True, False):
-        score(
-            *sample_clouds(single_precision), [name for name in METRICS if "faces" not in METRICS[name].needs], device
-        )
-        score(*sample_meshes(single_precision), ["tpdmvs", "d1"], device)
+        score(*sample_clouds(single_precision), for_clouds, device)
+        score(*sample_meshes(single_precision), ["tpdmvs", "d2"], device, any_frame=True)

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from gauge3d_models.agreement import CRITERIA, bootstrap, criteria, defined_columns, map_scores
 from gauge3d_models.catalog import ModelError
 from gauge3d_models.features import Floats
-from gauge3d_models.model import run_network
+from gauge3d_models.network import run_network
 from gauge3d_models.ratings import Mask, Ratings, groups
 from gauge3d_models.training import RECIPES, train
 

@@ -9,19 +9,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.torch
-import torch
+import safetensors.numpy
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
-from torch import nn
 
 from gauge3d_models.catalog import SHIPPED, SUFFIX, ModelError, find_model, is_name, is_reserved, user_folder
 from gauge3d_models.features import FEATURE_NAMES, Floats
 from gauge3d_models.monotone import MonotoneNetwork
-from gauge3d_models.paper import ResGroupedMLP
+from gauge3d_models.network import Network, State, is_finite, run_network
 
 FORMAT = 1
-ARCHITECTURES: dict[str, Callable[[], nn.Module]] = {"monotone": MonotoneNetwork, "paper": ResGroupedMLP}
+
+
+def _paper_network(state: State) -> Network:
+    from gauge3d_models.paper import PaperNetwork  # It alone needs torch.
+
+    return PaperNetwork(state)
+
+
+ARCHITECTURES: dict[str, Callable[[State], Network]] = {"monotone": MonotoneNetwork, "paper": _paper_network}
 
 
 class Prediction(NamedTuple):
@@ -38,7 +44,7 @@ class Model:
 
     name: str
     sha256: str
-    network: nn.Module
+    network: Network
     margin: float
     info: dict[str, Any]
 
@@ -53,23 +59,11 @@ class Model:
         return Prediction(score, np.maximum(score - self.margin, 0.0), np.minimum(score + self.margin, 1.0))
 
 
-def freeze(network: nn.Module) -> nn.Module:
-    """Put a network into the state in which it predicts."""
-    return network.double().eval().requires_grad_(False)
-
-
-def run_network(network: nn.Module, features: Floats) -> Floats:
-    """Scores of a frozen network. Rows go one by one, since vectorised functions round by position in the batch."""
-    with torch.inference_mode():
-        rows = torch.from_numpy(features.copy()).unsqueeze(1)
-        return np.array([network(row).item() for row in rows], dtype=np.float64)
-
-
-def serialise(network: nn.Module, info: dict[str, Any]) -> bytes:
+def serialise(network: Network, info: dict[str, Any]) -> bytes:
     """The bytes of a model file. `info` must hold `architecture` and the interval's `margin`."""
-    tensors = {key: value.float().contiguous() for key, value in network.state_dict().items()}
+    tensors = {key: value.astype(np.float32, order="C") for key, value in network.state.items()}
     # One key only: safetensors writes several in no fixed order, and equal models must have equal hashes.
-    return safetensors.torch.save(tensors, {"gauge3d": json.dumps({"format": FORMAT} | info, allow_nan=False)})
+    return safetensors.numpy.save(tensors, {"gauge3d": json.dumps({"format": FORMAT} | info, allow_nan=False)})
 
 
 def load_model(name_or_path: str | Path) -> Model:
@@ -92,19 +86,17 @@ def _load(path: Path, _version: tuple[int, ...]) -> Model:
     if is_reserved(path.stem) and not (shipped.is_file() and shipped.read_bytes() == data):
         raise ModelError(f"{path.name}: the name {path.stem} is kept for a model that gauge3d ships; rename the file")
     try:
-        tensors = safetensors.torch.load(data)
+        tensors = safetensors.numpy.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])  # The library reads this from paths only.
         info = json.loads(header["__metadata__"]["gauge3d"])
         if info["format"] > FORMAT or info["architecture"] not in ARCHITECTURES:
             raise ModelError(f"{path.name} was written by a newer release of gauge3d; upgrade to use it")
-        with torch.device("meta"):  # Allocates nothing, and leaves the caller's random state alone.
-            network = ARCHITECTURES[info["architecture"]]()
-        network.load_state_dict(tensors, assign=True)
+        network = ARCHITECTURES[info["architecture"]](tensors)
         margin = float(info["margin"])
     except ModelError:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ModelError(f"{path.name} is not a model that `gauge3d train` wrote, or is damaged ({error})") from error
-    if not (0 <= margin <= 1 and all(tensor.isfinite().all() for tensor in tensors.values())):
+    if not (0 <= margin <= 1 and is_finite(network)):
         raise ModelError(f"{path.name} is damaged: it holds numbers that are not finite or out of range")
-    return Model(path.stem, hashlib.sha256(data).hexdigest(), freeze(network), margin, info)
+    return Model(path.stem, hashlib.sha256(data).hexdigest(), network, margin, info)

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gauge3d_models.features import FEATURE_NAMES, FEATURE_SHAPE
+from gauge3d_models.features import FEATURE_NAMES, FEATURE_SHAPE, Floats
+from gauge3d_models.network import State
 
 EPOCHS = 80
 BATCH = 32
@@ -95,6 +96,21 @@ def hybrid_loss(scores: Tensor, targets: Tensor) -> Tensor:
     other = torch.randperm(len(scores))
     rank = functional.margin_ranking_loss(scores, scores[other], (targets - targets[other]).sign())
     return functional.mse_loss(scores, targets) + PLCC_WEIGHT * (1 - plcc) + RANK_WEIGHT * rank
+
+
+class PaperNetwork:
+    """A trained ResGroupedMLP."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        with torch.device("meta"):  # Allocates nothing, and leaves the caller's random state alone.
+            module = ResGroupedMLP()
+        module.load_state_dict({name: torch.tensor(values) for name, values in state.items()}, assign=True)
+        self._module = module.double().eval().requires_grad_(False)
+
+    def score(self, features: Floats) -> float:
+        with torch.inference_mode():
+            return float(self._module(torch.from_numpy(features[None])))
 
 
 def fit_paper(features: Tensor, targets: Tensor, epochs: int = EPOCHS) -> ResGroupedMLP:

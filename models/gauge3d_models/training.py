@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from tqdm import tqdm
 
 from gauge3d_models.agreement import srocc
 from gauge3d_models.catalog import ModelError
 from gauge3d_models.features import Floats
-from gauge3d_models.model import freeze, run_network, serialise
-from gauge3d_models.monotone import fit_monotone
-from gauge3d_models.paper import fit_paper
+from gauge3d_models.model import serialise
+from gauge3d_models.monotone_fit import fit_monotone
+from gauge3d_models.network import Network, is_finite, run_network
+from gauge3d_models.paper import PaperNetwork, fit_paper
 from gauge3d_models.ratings import Mask, Ratings, groups
 
 COVERAGE = 0.9
@@ -26,14 +27,15 @@ COVERAGE = 0.9
 class Recipe:
     """`fit` takes features, targets and row weights (fits, rows), and yields the candidate networks of each fit."""
 
-    fit: Callable[[Tensor, Tensor, Tensor], Iterator[dict[str, nn.Module]]]
+    fit: Callable[[Tensor, Tensor, Tensor], Iterator[dict[str, Network]]]
     folds: int
     chooses: bool
 
 
-def _fit_as_published(features: Tensor, targets: Tensor, weights: Tensor) -> Iterator[dict[str, nn.Module]]:
+def _fit_as_published(features: Tensor, targets: Tensor, weights: Tensor) -> Iterator[dict[str, Network]]:
     for rows in weights > 0:
-        yield {"as published": fit_paper(features[rows], targets[rows])}
+        state = fit_paper(features[rows], targets[rows]).state_dict()
+        yield {"as published": PaperNetwork({name: values.numpy() for name, values in state.items()})}
 
 
 RECIPES = {
@@ -44,9 +46,9 @@ RECIPES = {
 
 @dataclass(frozen=True)
 class Trained:
-    """A frozen network and its record. `held_out` scores each training row by a fit that lacked its content."""
+    """A network and its record. `held_out` scores each training row by a fit that lacked its content."""
 
-    network: nn.Module
+    network: Network
     info: dict[str, Any]
     held_out: Floats | None
 
@@ -72,10 +74,10 @@ def train(ratings: Ratings, recipe: str, seed: int = 0, interval: bool = True, p
             rows = folds[index - 1]
             for label, network in candidates.items():
                 scores = held_out.setdefault(label, np.empty(len(ratings)))
-                scores[rows] = run_network(freeze(network), ratings.values[rows])
+                scores[rows] = run_network(network, ratings.values[rows])
     chosen = max(final, key=lambda label: _merit(held_out[label], ratings)) if plan.chooses else next(iter(final))
-    network = freeze(final[chosen])
-    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+    network = final[chosen]
+    if not is_finite(network):
         raise ModelError("training diverged; MS-ISSM features lie between 0 and 2, so check the table's values")
     info = {
         "architecture": recipe,

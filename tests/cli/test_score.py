@@ -63,3 +63,9 @@ def test_cuda_without_a_gpu_fails(capsys):
 def test_help_and_the_client_import_no_numerical_code():
     program = "import sys, gauge3d.client, gauge3d_cli.commands.score; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.skipif(gpu_count(), reason="a GPU needs torch")
+def test_the_default_metrics_do_not_wait_for_torch():
+    program = "import sys; from gauge3d_cli.main import main; sys.exit(main() or 'torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program, "score", "ref.ply", "half.ply"]).returncode == 0

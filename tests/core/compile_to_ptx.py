@@ -13,6 +13,7 @@ from gauge3d.compute.kernel import KERNELS
 from tests_support import exercise_kernels
 
 CAPABILITY = (9, 0)
+CPU_ONLY = ("gauge3d.formats.", "gauge3d.compute.cpu.")
 numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=CAPABILITY)
 
 
@@ -33,5 +34,5 @@ def name(kernel):
 launches = {}
 exercise_kernels(Recorder())
 compiled = {name(kernel): compile_kernel(kernel, arguments, to_ptx) for kernel, arguments in launches.items()}
-on_devices = [name(kernel) for kernel in KERNELS if not name(kernel).startswith("gauge3d.formats.")]  # Files: CPU only.
+on_devices = [name(kernel) for kernel in KERNELS if not name(kernel).startswith(CPU_ONLY)]
 print(json.dumps({kernel: compiled.get(kernel) for kernel in on_devices}))

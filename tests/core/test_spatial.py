@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from gauge3d.compute import get_device
+from gauge3d.compute.cpu import CpuDevice
 from gauge3d.spatial.index import build_index, distinct_runs, sort_points
 from gauge3d.spatial.ties import find_ties
 
@@ -47,7 +48,7 @@ def test_ties_are_those_of_a_brute_force_search(queries, points):
 
 @pytest.mark.parametrize("bits", [3, 40, 63])
 def test_the_cpu_sort_is_stable_at_any_key_width(bits):
-    keys = np.random.default_rng(bits).integers(0, 2**bits - 1, 500).repeat(3)
-    result, order = get_device("cpu").sort(keys.copy())
+    keys = np.tile(np.random.default_rng(bits).integers(0, 2**bits - 1, 150_001), 3)
+    result, order = CpuDevice(threads=5).sort(keys.copy())
     np.testing.assert_array_equal(order, np.argsort(keys, kind="stable"))
     np.testing.assert_array_equal(result, np.sort(keys))

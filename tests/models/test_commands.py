@@ -9,7 +9,8 @@ from scipy import stats
 import gauge3d
 from clouds import sample_cloud, write_ply
 from gauge3d_cli.main import main
-from gauge3d_models.model import load_model, run_network
+from gauge3d_models.model import load_model
+from gauge3d_models.network import run_network
 from gauge3d_models.training import train
 
 

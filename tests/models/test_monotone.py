@@ -1,12 +1,12 @@
 import numpy as np
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from gauge3d_models.catalog import DEFAULT_MODEL
-from gauge3d_models.model import freeze, load_model, run_network
-from gauge3d_models.monotone import MonotoneNetwork
+from gauge3d_models.model import load_model
+from gauge3d_models.monotone import SHAPES, MonotoneNetwork
+from gauge3d_models.network import run_network
 
 FEATURES = arrays(np.float64, 45, elements=st.floats(0, 2))
 STEPS = st.floats(1e-6, 1)
@@ -26,9 +26,8 @@ def test_the_default_falls_strictly_as_any_feature_grows(features, step):
 
 @given(FEATURES, STEPS, st.integers(0, 2**32 - 1))
 def test_so_does_a_network_with_any_parameters(features, step, seed):
-    network, generator = freeze(MonotoneNetwork()), torch.Generator().manual_seed(seed)
-    for tensor in network.buffers():
-        tensor.uniform_(-1, 1, generator=generator)
+    rng = np.random.default_rng(seed)
+    network = MonotoneNetwork({name: rng.uniform(-1, 1, shape) for name, shape in SHAPES.items()})
     check_promises(network, features, step)
 
 

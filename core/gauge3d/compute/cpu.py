@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from gauge3d.compute import simd, vectors
 from gauge3d.compute.device import Device
-from gauge3d.compute.kernel import Array, Binder, Kernel, types_of
+from gauge3d.compute.kernel import Array, Binder, Kernel, announce_compiling, kernel, types_of
 from gauge3d.compute.threads import in_chunks, thread_count
 
 # Kernels allocate nothing, so they do without Numba's reference counts, which are atomic operations.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+_LEAST_PIECE = 100_000  # The fewest keys that are worth a thread.
 
 body: Any = None
 
@@ -37,7 +39,34 @@ def _compile(entry: Any, arguments: tuple[Any, ...]) -> Any:
             loop.compile((numba.int64, numba.int64, numba.typeof(arguments)))
         finally:
             numba.config.LOOP_VECTORIZE = setting
+    if loop.stats.cache_misses:
+        announce_compiling("CPU")
     return loop
+
+
+@kernel(grain=_LEAST_PIECE)
+def _pack(i: int, keys: Array, lowest: int, index_bits: int) -> None:
+    keys[i] = keys[i] - lowest << index_bits | i
+
+
+@kernel(grain=_LEAST_PIECE)
+def _unpack(i: int, keys: Array, lowest: int, index_bits: int, order: Array) -> None:
+    keys[i], order[i] = (keys[i] >> index_bits) + lowest, keys[i] & (1 << index_bits) - 1
+
+
+def _sort_in_pieces(keys: Array, pieces: int) -> None:
+    """Partition the keys into so many equal pieces, and sort each on a thread of its own."""
+    ends = [len(keys) * piece // pieces for piece in range(pieces + 1)]
+
+    def split(first: int, stop: int) -> None:
+        if stop - first > 1:
+            middle = (first + stop) // 2
+            keys[ends[first] : ends[stop]].partition(ends[middle] - ends[first])
+            split(first, middle)
+            split(middle, stop)
+
+    split(0, pieces)
+    in_chunks(lambda piece, _: keys[ends[piece] : ends[piece + 1]].sort(), pieces, 1, pieces)
 
 
 class CpuDevice(Device):
@@ -76,20 +105,16 @@ class CpuDevice(Device):
     def sort(self, keys: Array) -> tuple[Array, Array]:
         # NumPy's SIMD sort is many times faster than its stable argsort, so each key carries its position along.
         index_bits = len(keys).bit_length()
-        lowest = keys.min()
-        if int(keys.max() - lowest).bit_length() + index_bits > 63:
+        lowest = int(keys.min())
+        if (int(keys.max()) - lowest).bit_length() + index_bits > 63:
             order = self.sort(keys & ((1 << 63 - index_bits) - 1))[1]
             order = order[self.sort(keys[order] >> 63 - index_bits)[1]]
             return keys[order], order
-        order = np.arange(len(keys))
-        keys -= lowest
-        keys <<= index_bits
-        keys |= order
-        keys.sort()
-        np.bitwise_and(keys, (1 << index_bits) - 1, out=order)
-        keys >>= index_bits
-        keys += lowest
+        order, pieces = np.empty(len(keys), np.int64), min(self._threads, len(keys) // _LEAST_PIECE + 1)
+        self.launch(_pack, len(keys), keys, lowest, index_bits)
+        _sort_in_pieces(keys, pieces)
+        self.launch(_unpack, len(keys), keys, lowest, index_bits, order)
         return keys, order
 
-    def nonzero(self, flags: Array) -> Array:
+    def nonzero(self, flags: Array, most: int | None = None) -> Array:
         return np.flatnonzero(flags)

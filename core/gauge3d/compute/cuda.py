@@ -13,26 +13,17 @@ from gauge3d.compute import lanes
 from gauge3d.compute.cuda_compiler import ROOMY_BLOCK, SIMULATED, Launcher, make_launcher
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, Kernel, types_of
-from gauge3d.compute.threads import in_chunks, thread_count
+from gauge3d.compute.threads import thread_count
 
 # Small blocks spread the launches of a few thousand long-running threads over the whole GPU.
 _SMALL_BLOCK, _LARGE_BLOCK, _LARGE_LAUNCH = 32, 128, 32_768
 # Large arrays go up through pinned memory, a piece at a time, so that one piece is copied while the last one travels.
-_STAGED_FROM, _PIECE, _COPY_THREADS = 1 << 20, 1 << 25, 8
+_STAGED_FROM, _PIECE = 1 << 18, 1 << 23
 
 
 @cache
 def _torch_type(dtype: Any) -> torch.dtype:
     return torch.from_numpy(np.empty(0, dtype)).dtype
-
-
-def _pinned(values: NDArray[Any]) -> torch.Tensor:
-    """Copied on our own threads: torch's spin while they wait, and stall badly on a busy machine."""
-    pinned = torch.empty(len(values), dtype=_torch_type(values.dtype), pin_memory=True)
-    view, threads = pinned.numpy(), min(thread_count(), _COPY_THREADS)
-    grain = max(len(values) // threads + 1, _STAGED_FROM // values.itemsize)
-    in_chunks(lambda start, stop: np.copyto(view[start:stop], values[start:stop]), len(values), grain, threads)
-    return pinned
 
 
 class CudaDevice(Device):
@@ -43,6 +34,8 @@ class CudaDevice(Device):
     def __init__(self) -> None:
         self._place = torch.device("cpu" if SIMULATED else "cuda:0")
         self._launchers: dict[tuple[Any, ...], Launcher] = {}
+        if torch.get_num_threads() > thread_count():  # They copy uploads, and spin, so workers must not share cores.
+            torch.set_num_threads(thread_count())
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
         if count == 0:
@@ -58,11 +51,13 @@ class CudaDevice(Device):
         return torch.empty(shape, dtype=_torch_type(dtype), device=self._place)
 
     def upload(self, array: NDArray[Any]) -> Array:
-        if array.nbytes < _STAGED_FROM:
-            return torch.from_numpy(array).to(self._place, non_blocking=True)
-        target, source, step = self.empty(array.shape, array.dtype.type), array.reshape(-1), _PIECE // array.itemsize
+        source = torch.from_numpy(array)
+        if array.nbytes < _STAGED_FROM or SIMULATED:
+            return source.to(self._place, non_blocking=True)
+        target, step = self.empty(array.shape, array.dtype.type), _PIECE // array.itemsize
+        source, place = source.reshape(-1), target.view(-1)
         for start in range(0, len(source), step):
-            target.view(-1)[start : start + step].copy_(_pinned(source[start : start + step]), non_blocking=True)
+            place[start : start + step].copy_(source[start : start + step].pin_memory(), non_blocking=True)
         return target
 
     def download(self, array: Array) -> NDArray[Any]:
@@ -78,5 +73,7 @@ class CudaDevice(Device):
     def release(self) -> None:
         torch.cuda.empty_cache()
 
-    def nonzero(self, flags: Array) -> Array:
-        return torch.nonzero(flags).view(-1)
+    def nonzero(self, flags: Array, most: int | None = None) -> Array:
+        if most is None:
+            return torch.nonzero(flags).view(-1)
+        return torch.nonzero_static(flags, size=most, fill_value=len(flags)).view(-1)

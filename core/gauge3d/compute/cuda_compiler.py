@@ -20,7 +20,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 from gauge3d.compute import lanes, simd
-from gauge3d.compute.kernel import Array, Binder, Kernel, types_of
+from gauge3d.compute.kernel import Array, Binder, Kernel, announce_compiling, types_of
 
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 # Threads in a block of a kernel that uses `lanes.roomy`. A block may have 48 kB of shared memory.
@@ -93,7 +93,10 @@ def make_launcher(kernel: Kernel, arguments: tuple[Any, ...]) -> Launcher:
         return lambda blocks, block, count, values: thread[blocks, block](count, map_arrays(torch.Tensor.numpy, values))
     from cuda.core import LaunchConfig, Stream, launch
 
-    (compiled,) = compile_kernel(kernel, arguments, _jit).overloads.values()
+    dispatcher = compile_kernel(kernel, arguments, _jit)
+    if dispatcher.stats.cache_misses:
+        announce_compiling("CUDA")
+    (compiled,) = dispatcher.overloads.values()
     function = compiled.library.get_cufunc().kernel
     stream_of = cache(Stream.from_handle)
 

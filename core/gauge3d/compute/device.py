@@ -40,8 +40,11 @@ class Device(ABC):
         """Stably sort int64 keys that are not negative. Gives the sorted keys and where each was; ruins `keys`."""
 
     @abstractmethod
-    def nonzero(self, flags: Array) -> Array:
-        """The positions of the true values in a vector, as int64."""
+    def nonzero(self, flags: Array, most: int | None = None) -> Array:
+        """The positions of the true values in a vector, as int64.
+
+        Given a bound on their number, a GPU need not be waited for: it pads them to that many with `len(flags)`.
+        """
 
     def release(self) -> None:  # noqa: B027
         """Give back the memory that is kept for reuse."""

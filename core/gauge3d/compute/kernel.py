@@ -5,8 +5,10 @@ functions marked `@inline`, and the primitives in `lanes`. It allocates nothing 
 """
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar
@@ -97,3 +99,9 @@ def types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         else (getattr(item, "dtype", type(item)), getattr(item, "ndim", 0))
         for item in arguments
     )
+
+
+@cache
+def announce_compiling(device: str) -> None:
+    """Tell a waiting user, once, what takes so long."""
+    logging.getLogger("gauge3d").warning("gauge3d: compiling %s kernels. They are cached for later runs.", device)

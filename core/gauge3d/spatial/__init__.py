@@ -1,1 +1,1 @@
-"""The spatial index that all metrics share: a sort along a space-filling curve, and an implicit tree of boxes over its order."""
+"""The spatial index that all metrics share: a sort along a space-filling curve, and a tree of boxes over it."""

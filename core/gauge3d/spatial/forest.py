@@ -1,4 +1,4 @@
-"""Implicit box trees over points in the order of a space-filling curve, and the walk that every search makes through them.
+"""Implicit box trees over points in the order of a space-filling curve, and the walks through them.
 
 A leaf is `LEAF` consecutive points. Node 1 is the root, node n has children 2n and 2n + 1, and the leaves fill the
 second half of the nodes. Several trees share one set of arrays, so that one launch searches them all.

@@ -10,8 +10,8 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.spatial.forest import Forest, build_forest, locate
 from gauge3d.spatial.curves import hilbert_key, morton_key
+from gauge3d.spatial.forest import Forest, build_forest, locate
 
 # The leading bits of a float64 that can differ between two float32 numbers.
 _FLOAT32_BITS = 35

@@ -73,7 +73,7 @@ def _paint(device: Device, mesh: Mesh) -> _Paint:
     texture = mesh.texture
     images = texture.images if texture else []
     starts = np.cumsum([0, *(image.shape[0] * image.shape[1] for image in images)])
-    arrays = (
+    arrays: tuple[Array, ...] = (
         np.empty((0, 3), np.uint8) if mesh.colors is None else mesh.colors,
         np.nan_to_num(texture.uvs).astype(np.float32, order="C") if texture else np.empty((0, 3, 2), np.float32),
         texture.image_of.astype(np.int32) if texture else np.empty(0, np.int32),
@@ -121,7 +121,7 @@ def _view(triangles: _Triangles, face: int) -> tuple[int, tuple[int, int, int], 
 
 
 @inline
-def _first_from(position: float) -> int:
+def _first_from(position: float) -> lanes.Value:
     """The first line at or after a position. Spans leave out their far end, so neighbours share no sample."""
     position = min(max(position, _FIRST_LINE), _LAST_LINE)
     return lanes.i64(position) + (1 if lanes.i64(position) < position else 0)

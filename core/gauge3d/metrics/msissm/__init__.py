@@ -25,7 +25,7 @@ class Metric(Prepared):
             raise InputError(str(error), "invalid_option") from None
         self._device, self._solver = reference.device, options.solver
         self._reference, self._frame = reference.cloud, frame_of(reference.cloud)
-        voxels = self._voxelise(reference)
+        voxels = self._voxelise(reference, with_anchors=True)
         self._anchors = anchors_of(voxels)
         self._fits = fit_patches(self._device, find_patches(self._device, voxels, self._anchors), self._solver)
 
@@ -51,8 +51,8 @@ class Metric(Prepared):
         nearest = nearest_points(device, device.upload(self._reference.points.astype(np.float64)), anchors)
         return LocalErrors(self._reference, values[nearest], "mean MS-ISSM feature of the nearest patch")
 
-    def _voxelise(self, subject: Subject) -> Voxels:
-        voxels = voxelise(self._device, subject.points, subject.colors, self._frame)
+    def _voxelise(self, subject: Subject, with_anchors: bool = False) -> Voxels:
+        voxels = voxelise(self._device, subject.points, subject.colors, self._frame, with_anchors)
         if voxels.starts[1] < PATCH:
             raise InputError(
                 f"too small for msissm: a patch needs {PATCH} points, each in its own cell of 1/512 of the "

@@ -10,8 +10,8 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.pivoted import solve_pivoted
 from gauge3d.metrics.msissm.voxels import SCALES, Voxels
-from gauge3d.spatial.forest import STACK, Forest, build_forest, locate
 from gauge3d.spatial.curves import lower_bound
+from gauge3d.spatial.forest import STACK, Forest, build_forest, locate
 from gauge3d.spatial.nearest import find_nearest
 
 PATCH = 30
@@ -45,7 +45,7 @@ def find_patches(device: Device, voxels: Voxels, anchors: Anchors) -> Array:
     device.launch(_find_members, SCALES * packets, packets, forest, anchors, members, used)
 
     # Patches overlap, but each voxel's curvature is fitted once.
-    wanted = device.nonzero(used)
+    wanted = device.nonzero(used, most=SCALES * count * PATCH)
     curvatures = device.empty(len(used), np.float64)
     packets = device.packets(min(len(wanted), count * PATCH))
     device.launch(_fit_curvatures, SCALES * packets, packets, forest, wanted, curvatures)

@@ -33,12 +33,12 @@ class Frame(NamedTuple):
 
 
 class Voxels(NamedTuple):
-    """The voxels of the high, medium and low scales and of the anchors' scale, each in Morton order."""
+    """The voxels of the high, medium and low scales and, for a reference, of the anchors' scale, each in Morton order."""
 
     points: Array  # (n, 3) float32 centroids
     colors: Array  # (n, 3) uint8
     keys: Array  # (n,)
-    starts: list[int]  # where each of the four begins, and the end
+    starts: list[int]  # where each scale begins, and the end
 
 
 def frame_of(reference: PointCloud) -> Frame:
@@ -46,7 +46,7 @@ def frame_of(reference: PointCloud) -> Frame:
     return Frame(x, y, z, reference.longest_side or 1.0)
 
 
-def voxelise(device: Device, points: Array, colors: Array, frame: Frame) -> Voxels:
+def voxelise(device: Device, points: Array, colors: Array, frame: Frame, with_anchors: bool) -> Voxels:
     count = len(points)
     normalised, keys = device.empty((count, 3), np.float32), device.empty(count, np.int64)
     device.launch(_normalise, device.packets(count), points, frame, normalised, keys)
@@ -58,10 +58,11 @@ def voxelise(device: Device, points: Array, colors: Array, frame: Frame) -> Voxe
     device.launch(_sum_cells, cells, runs, order, keys, normalised, colors, sums, cell_keys)
     del normalised, keys, order
 
-    runs = find_runs(device, cell_keys, _LEVELS)
+    levels = _LEVELS if with_anchors else _LEVELS[:SCALES]
+    runs = find_runs(device, cell_keys, levels)
     count = len(runs) - 1
     arrays = device.empty((count, 3), np.float32), device.empty((count, 3), np.uint8), device.empty(count, np.int64)
-    starts = device.empty(len(_LEVELS), np.int64)
+    starts = device.empty(len(levels), np.int64)
     device.launch(_average_voxels, count, runs, sums, cell_keys, *arrays, starts)
     return Voxels(*arrays, [*device.download(starts).tolist(), count])
 

@@ -1,4 +1,4 @@
-"""TPDM's local distortion: how far the curvature tensor has turned and changed, weighted by the surface's smoothness."""
+"""TPDM's local distortion: how far the curvature tensor has turned and changed, weighted by smoothness."""
 
 from typing import NamedTuple
 
