@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 import gauge3d
+from benchmarks.generated import make_pair
 from benchmarks.measure import medians, milliseconds, print_rows
-from benchmarks.shapes import make_pair
 from gauge3d.compute import get_device
 from gauge3d.metrics.base import Subject
 from gauge3d.spatial.index import build_index, sort_points

@@ -33,7 +33,7 @@ class Frame(NamedTuple):
 
 
 class Voxels(NamedTuple):
-    """The voxels of the high, medium and low scales and, for a reference, of the anchors' scale, each in Morton order."""
+    """The voxels of the three scales and, for a reference, of the anchors' scale; each in Morton order."""
 
     points: Array  # (n, 3) float32 centroids
     colors: Array  # (n, 3) uint8
