@@ -20,7 +20,7 @@ def ours(queries: gauge3d.PointCloud, target: gauge3d.PointCloud, device_name: s
     """Sorts both clouds, and answers in the queries' own order."""
     device = get_device(device_name)
     a, b = (sort_points(device, Subject(c, device).points, c.low, c.longest_side) for c in (queries, target))
-    ties = find_ties(device, a.points, build_index(device, b.points, b.keys, b.grid), 0.0, most=1)
+    ties = find_ties(device, a.points, build_index(device, b.points, b.keys, b.grid), most=1)
     nearest = device.empty(len(queries), np.int64)
     nearest[a.order] = b.order[ties.members[0]]
     return device.download(nearest)

@@ -29,7 +29,7 @@ def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
         "--server",
         metavar="URL",
         default=os.environ.get("GAUGE3D_SERVER"),
-        help="score on this server (default: $GAUGE3D_SERVER, or in this process)",
+        help="score on this server, with $GAUGE3D_TOKEN if it needs one (default: $GAUGE3D_SERVER, or in this process)",
     )
 
 

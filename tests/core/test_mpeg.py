@@ -77,6 +77,12 @@ def test_the_default_peak(points, peak, source):
     assert result.scores["d1_psnr"] == pytest.approx(10 * math.log10(3 * peak**2 * 16))
 
 
+def test_a_cloud_finer_than_the_tie_tolerance_does_not_differ_from_itself():
+    cloud, _ = generated.minute()
+    scores = gauge3d.score(cloud, cloud, ["d2", "color"]).scores
+    assert (scores["d2_mse"], scores["y_psnr"]) == (0, math.inf)
+
+
 def test_a_single_point_needs_a_peak():
     point = PointCloud([(1.0, 2, 3)])
     with pytest.raises(InputError, match="give `peak`"):

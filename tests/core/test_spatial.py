@@ -40,7 +40,7 @@ def test_the_order_is_the_same_for_any_shuffle_and_keeps_equal_points_together(p
 @given(clouds, clouds)
 def test_ties_are_those_of_a_brute_force_search(queries, points):
     device, target = get_device("cpu"), ordered(points)
-    ties = find_ties(device, queries, build_index(device, target.points, target.keys, target.grid), 0.0)
+    ties = find_ties(device, queries, build_index(device, target.points, target.keys, target.grid))
     for query, distances in enumerate(cdist(queries, target.points, "sqeuclidean")):
         expected = np.flatnonzero(distances == distances.min())[:30]
         assert ties.members[: ties.counts[query], query].tolist() == expected.tolist()

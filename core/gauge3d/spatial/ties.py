@@ -26,8 +26,17 @@ class Ties(NamedTuple):
     exact: Array  # (queries,) uint8: how many are at exactly the least distance
 
 
-def find_ties(device: Device, queries: Array, index: Index, tolerance: float, most: int = MOST) -> Ties:
-    """The set runs on from the nearest point while each squared distance is within `tolerance` of the one before."""
+class Tolerance(NamedTuple):
+    """A tie set runs on from the nearest point while each squared distance is within this of the one before."""
+
+    usual: float = 0.0
+    at_zero: float = 0.0  # if the nearest point is at the query itself; no more than the usual
+
+
+EXACT = Tolerance()
+
+
+def find_ties(device: Device, queries: Array, index: Index, tolerance: Tolerance = EXACT, most: int = MOST) -> Ties:
     count = len(queries)
     ties = Ties(device.empty((most, count), np.int32), device.empty(count, np.uint8), device.empty(count, np.uint8))
     device.launch(_search, device.packets(count), queries, index, tolerance, ties)
@@ -37,7 +46,7 @@ def find_ties(device: Device, queries: Array, index: Index, tolerance: float, mo
 def nearest_points(device: Device, queries: Array, points: NDArray[np.float64]) -> NDArray[np.int64]:
     """For each query, the number of the nearest of `points`."""
     ordered = sort_points(device, device.upload(points), points.min(axis=0), float(np.ptp(points, axis=0).max()))
-    ties = find_ties(device, queries, build_index(device, ordered.points, ordered.keys, ordered.grid), 0.0, most=1)
+    ties = find_ties(device, queries, build_index(device, ordered.points, ordered.keys, ordered.grid), most=1)
     return device.download(ordered.order[ties.members[0]])
 
 
@@ -56,13 +65,13 @@ def _insert(distances: Array, members: Array, length: int, most: int, reach: Val
 
 
 @kernel(grain=256)
-def _search(packet: int, queries: Array, index: Index, tolerance: float, ties: Ties) -> None:
+def _search(packet: int, queries: Array, index: Index, tolerance: Tolerance, ties: Ties) -> None:
     query = lanes.minimum(lanes.ids(packet), len(queries) - 1)
     x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
     forest, points, most = index.forest, index.forest.points, len(ties.members)
     distances, members = lanes.local(MOST, np.float64), lanes.local(MOST, np.int64)
     in_leaf, stack = lanes.local(LEAF, np.float64), lanes.shared(STACK, np.int32)
-    slack = tolerance * FIRST_FETCH  # No chain of ties is longer.
+    slack = tolerance.usual * FIRST_FETCH  # No chain of ties is longer.
     reach, length = lanes.f64(_FAR), 0
     depth = start_walk(forest, 0, point_near(index, x, y, z), stack)
     while True:
@@ -84,10 +93,10 @@ def _search(packet: int, queries: Array, index: Index, tolerance: float, ties: T
     for rank in range(length):
         exact += lanes.i64(distances[rank] == distances[0])
         fetched = lanes.where(exact == fetched, fetched + _FETCH_STEP, fetched)
-    count = lanes.i64(1)
+    count, step = lanes.i64(1), lanes.where(distances[0] == 0, tolerance.at_zero, tolerance.usual)
     ties.members[0, query] = members[0]
     for rank in range(1, length):
-        joins = (count == rank) & (rank < fetched) & (distances[rank] - distances[rank - 1] < tolerance)
+        joins = (count == rank) & (rank < fetched) & (distances[rank] - distances[rank - 1] < step)
         joins = (joins & (distances[rank] <= reach)) | (rank < exact)
         if not lanes.some(joins):
             break

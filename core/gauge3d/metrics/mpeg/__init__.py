@@ -11,7 +11,7 @@ from gauge3d.loading import Input
 from gauge3d.mesh import Mesh
 from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
 from gauge3d.metrics.mpeg.comparison import REFLECTANCE_PEAK, Comparer, psnr
-from gauge3d.metrics.mpeg.conditions import MESH_CONDITIONS, Conditions
+from gauge3d.metrics.mpeg.conditions import CLOUD_CONDITIONS, MESH_CONDITIONS
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
 from gauge3d.metrics.mpeg.normals import usable
 from gauge3d.metrics.mpeg.peak import default_peak
@@ -22,7 +22,7 @@ class Metric(Prepared):
     def __init__(self, reference: Subject, metrics: Sequence[str], options: Options) -> None:
         self._comparer = Comparer(
             reference,
-            MESH_CONDITIONS if reference.is_mesh else Conditions(),
+            MESH_CONDITIONS if reference.is_mesh else CLOUD_CONDITIONS,
             "color" in metrics,
             "reflectance" in metrics,
         )

@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from gauge3d.spatial.ties import Tolerance
+
 
 class Duplicates(IntEnum):
     KEEP = 0
@@ -31,8 +33,10 @@ class Conditions(NamedTuple):
     tied_color: TiedColor = TiedColor.MEAN
     average_normals: bool = True
     color_space: ColorSpace = ColorSpace.BT709
-    tie_tolerance: float = 1e-8
+    tie_tolerance: Tolerance = Tolerance(1e-8, 1e-8)
 
 
+# In pc_error, points under 1e-4 apart tie even with an exact match, so that a fine cloud differs from itself.
+CLOUD_CONDITIONS = Conditions(tie_tolerance=Tolerance(1e-8, at_zero=0.0))
 # As in MPEG's mmetric. Meshes are often of unit size, where pc_error's tolerance would join distinct samples.
-MESH_CONDITIONS = Conditions(tie_tolerance=1e-20)
+MESH_CONDITIONS = Conditions(tie_tolerance=Tolerance(1e-20))

@@ -50,7 +50,7 @@ def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: 
     assert values is not None
     if carrier is not reference and not np.array_equal(carrier.cloud.points, reference.cloud.points):
         other = merge(carrier, narrow, Duplicates.FIRST)
-        nearest = find_ties(device, merged.points, other.index, 0.0, most=1).members[0]
+        nearest = find_ties(device, merged.points, other.index, most=1).members[0]
         gap = float(abs(other.points[nearest] - merged.points).max())
         if gap > _SAME_PLACE * reference.cloud.longest_side:
             raise InputError(f"the normals file is of another cloud: some point is {gap:.6g} or more from all of its")

@@ -56,7 +56,7 @@ class Metric(Prepared):
         if voxels.starts[1] < PATCH:
             raise InputError(
                 f"too small for msissm: a patch needs {PATCH} points, each in its own cell of 1/512 of the "
-                f"reference's size, and this cloud fills only {voxels.starts[1]}",
+                f"reference's size, and this cloud fills only {voxels.starts[1]}; name other metrics to score it",
                 "cloud_too_small",
             )
         return voxels
