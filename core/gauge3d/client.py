@@ -1,6 +1,7 @@
 """Score files and run sweeps on a gauge3d server. Imports no numerical code."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from io import BufferedReader, BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self
+from uuid import uuid4
 
 from gauge3d.bundle import bundle
 from gauge3d.connection import Connection, as_error, with_retries
@@ -23,6 +25,7 @@ from gauge3d.sweep.plan import Comparison, Document, Row
 
 _UPLOADS_AT_ONCE = 4
 _UPLOAD_PAUSES = (0.25, 1, 3)
+_SUBMIT_PAUSES = (0.25, 1, 3, 5, 5, 5, 5, 5)
 _POLL_PAUSES = (1,) * 30  # An accepted job outlasts a restart of the server.
 _POLL_SECONDS = 30
 _ABOUT_A_SWEEP = ("id", "status", "progress", "error", "jobs", "contents", "codecs", "created_at")
@@ -34,11 +37,12 @@ Progress = Callable[[int], None]
 class Client:
     """A connection to the server at `url`, such as http://127.0.0.1:8000. Use it as a context manager.
 
-    `on_upload` is told how many of a call's files the server has so far, and how many there are.
+    `on_upload` is told how many of a call's files the server has so far, and how many there are. `token`
+    defaults to the variable GAUGE3D_TOKEN.
     """
 
-    def __init__(self, url: str, on_upload: Callable[[int, int], None] | None = None) -> None:
-        self._server = Connection(url)
+    def __init__(self, url: str, on_upload: Callable[[int, int], None] | None = None, token: str | None = None) -> None:
+        self._server = Connection(url, token or os.environ.get("GAUGE3D_TOKEN", "").strip())
         self._on_upload = on_upload or (lambda done, total: None)
 
     def __enter__(self) -> Self:
@@ -67,7 +71,7 @@ class Client:
         files = [file for file in others if not isinstance(file, InputError)]
 
         # With nothing else to send, the reference stands in, so that it is still checked and described.
-        job = self._server.ask("POST", "/v1/jobs", json=request | {"distorted": files or [request["reference"]]})
+        job = self._submit("/v1/jobs", request | {"distorted": files or [request["reference"]]})
         scored: list[Result] = []
         with self._canceled_on_interrupt(path := f"/v1/jobs/{job['id']}"):
             while job["status"] in ("queued", "running"):
@@ -104,7 +108,7 @@ class Client:
         request["rows"] = [
             vars(row) | {"reference": stored[row.reference], "distorted": stored[row.distorted]} for row in rows
         ]
-        sweep = self._server.ask("POST", "/v1/sweeps", json=request)
+        sweep = self._submit("/v1/sweeps", request)
         with self._canceled_on_interrupt(path := f"/v1/sweeps/{sweep['id']}"):
             while sweep["status"] in ("queued", "running"):
                 sweep = self._poll(path, wait=_POLL_SECONDS if on_progress is None else 1)
@@ -120,7 +124,7 @@ class Client:
         """Where a decode is damaged: the contents of a `png` and a `ply` file."""
         request = self._fields(options_for(kind, options or Options()))
         request |= {"reference": self.upload(reference), "distorted": [self.upload(distorted)]}
-        job = f"/v1/jobs/{self._server.ask('POST', '/v1/jobs', json=request)['id']}"
+        job = f"/v1/jobs/{self._submit('/v1/jobs', request)['id']}"
         try:
             path = f"{job}/results/0/error-map"
             return {
@@ -166,6 +170,10 @@ class Client:
         options = options or Options()
         request = {option.name: getattr(options, option.name) for option in fields(options)}
         return request | ({} if options.normals is None else {"normals": self.upload(options.normals)})
+
+    def _submit(self, path: str, request: Document) -> Any:
+        headers = {"Idempotency-Key": uuid4().hex}
+        return with_retries(lambda: self._server.ask("POST", path, json=request, headers=headers), _SUBMIT_PAUSES)
 
     def _poll(self, path: str, **query: int) -> Any:
         return with_retries(lambda: self._server.ask("GET", path, params=query), _POLL_PAUSES)

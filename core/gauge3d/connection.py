@@ -1,6 +1,7 @@
 """HTTP requests to a gauge3d server, with its problem documents as errors."""
 
 import ipaddress
+import re
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ import httpx
 from gauge3d.errors import Gauge3dError, InputError, Problem
 
 _LONGEST_WAIT_SECONDS = 330  # More than the server holds any answer.
+_PASSING = ("server_unreachable", "redis_unavailable", "store_unavailable", "queue_full")
 
 Outcome = TypeVar("Outcome")
 
@@ -22,7 +24,9 @@ def is_loopback(host: str) -> bool:
 
 
 class Connection:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str | None = None) -> None:
+        if token and not re.fullmatch("[!-~]+", token):
+            raise InputError("a token has only ASCII letters, digits and punctuation", "invalid_option")
         try:
             address = httpx.URL(url)
         except httpx.InvalidURL as error:
@@ -32,6 +36,8 @@ class Connection:
         timeout = httpx.Timeout(_LONGEST_WAIT_SECONDS, connect=10)
         # A proxy named in the environment could not reach this machine's loopback.
         self.http = httpx.Client(base_url=address, timeout=timeout, trust_env=not is_loopback(address.host))
+        if token:
+            self.http.headers["Authorization"] = f"Bearer {token}"
         self._url = address.copy_with(userinfo=b"")
 
     def send(self, method: str, path: str, **arguments: Any) -> httpx.Response:
@@ -39,6 +45,8 @@ class Connection:
             response = self.http.request(method, path, **arguments)
         except httpx.TransportError as error:
             raise Gauge3dError(f"cannot reach the server at {self._url}: {error}", "server_unreachable") from None
+        if response.status_code == 401 and method == "HEAD":  # It has no body to say so, and no upload should follow.
+            raise Gauge3dError(f"the server at {self._url} needs a valid token: set GAUGE3D_TOKEN", "unauthorized")
         if response.status_code in (502, 503, 504) and not _is_problem(response):
             detail = f"cannot reach the server at {self._url}: a proxy gave status {response.status_code}"
             raise Gauge3dError(detail, "server_unreachable")
@@ -68,12 +76,12 @@ def as_error(problem: Problem) -> Gauge3dError:
 
 
 def with_retries(work: Callable[[], Outcome], pauses: Iterable[float]) -> Outcome:
-    """Do work that is safe to repeat, again after each pause while the server is away."""
+    """Do work that is safe to repeat, again after each pause while the server is away or busy."""
     for pause in pauses:
         try:
             return work()
         except Gauge3dError as error:
-            if error.code not in ("server_unreachable", "redis_unavailable"):
+            if error.code not in _PASSING:
                 raise
         time.sleep(pause)
     return work()

@@ -1,6 +1,5 @@
 """The API process, as the supervisor starts it. Its argument is the descriptor of the listening socket."""
 
-import logging
 import socket
 import sys
 import tempfile
@@ -10,6 +9,7 @@ import uvicorn
 from gauge3d_service.app import create_app
 from gauge3d_service.backend import Backend
 from gauge3d_workers.lifetime import repeat, stop_with_supervisor
+from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.settings import Settings
 
 
@@ -17,7 +17,9 @@ class Server(uvicorn.Server):
     def __init__(self, backend: Backend) -> None:
         # Idle connections outlast the client's own limit, so that it never reuses one that is being closed.
         app = create_app(backend)
-        super().__init__(uvicorn.Config(app, log_level="warning", timeout_keep_alive=60, timeout_graceful_shutdown=5))
+        super().__init__(
+            uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=60, timeout_graceful_shutdown=5)
+        )
         self.backend = backend
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -27,10 +29,11 @@ class Server(uvicorn.Server):
 
 def main() -> None:
     stop_with_supervisor()
-    logging.basicConfig(format="[%(asctime)s: %(levelname)s/API] %(message)s")
+    log_as_json("api")
     backend = Backend(Settings.load())
-    tempfile.tempdir = str(backend.files.incoming)  # Multipart uploads spool here; /tmp may be held in memory.
+    tempfile.tempdir = str(backend.files.store.incoming)  # Multipart uploads spool here; /tmp may be held in memory.
     repeat(backend.dispatcher.reap, 1)
+    repeat(backend.expiry.run, min(60, backend.settings.job_seconds, backend.settings.file_seconds))
     Server(backend).run([socket.socket(fileno=int(sys.argv[1]))])
 
 

@@ -4,8 +4,10 @@ from typing import Annotated, cast
 
 from fastapi import Depends, Request
 
+from gauge3d_service.admission import Admission
 from gauge3d_service.changes import Changes
 from gauge3d_workers.dispatch import Dispatcher
+from gauge3d_workers.expiry import Expiry
 from gauge3d_workers.files import FileStore
 from gauge3d_workers.jobs import JobStore, connect
 from gauge3d_workers.roster import Roster
@@ -18,11 +20,14 @@ class Backend:
         assert settings.redis_url is not None
         redis = connect(settings)
         self.settings = settings
-        self.files = FileStore(settings.data_dir)
-        self.jobs = JobStore(redis, settings)
+        self.redis = redis
+        self.files = FileStore(redis, settings)
+        self.jobs = JobStore(redis)
         self.sweeps = SweepStore(redis, self.jobs)
         self.roster = Roster(redis)
-        self.dispatcher = Dispatcher(redis, self.jobs, settings)
+        self.dispatcher = Dispatcher(redis, settings)
+        self.admission = Admission(redis, self.files, settings)
+        self.expiry = Expiry(redis, self.files, settings)
         self.changes = Changes(settings.redis_url)
 
 
@@ -30,4 +35,9 @@ async def _backend(request: Request) -> Backend:
     return cast(Backend, request.app.state.backend)
 
 
+async def _team(request: Request) -> str:
+    return cast(str, request.state.team)
+
+
 UseBackend = Annotated[Backend, Depends(_backend)]
+Team = Annotated[str, Depends(_team)]

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
 from gauge3d_service.backend import Backend
-from gauge3d_workers.records import State
+from gauge3d_workers.records import State, Work
 
 MAX_WAIT_SECONDS = 300
 
@@ -25,9 +26,11 @@ class Page(BaseModel):
     limit: int = Field(50, ge=1, le=200)
     cursor: str | None = Field(None, pattern="^[0-9]{1,18}$", description="The `next_cursor` of the page before.")
 
-    def of(self, newest: Callable[[int, int | None], list[tuple[str, int]]]) -> tuple[list[str], str | None]:
+    def of(
+        self, team: str, newest: Callable[[str, int, int | None], list[tuple[str, int]]]
+    ) -> tuple[list[str], str | None]:
         """The ids on this page, and the cursor of the next."""
-        rows = newest(self.limit + 1, None if self.cursor is None else int(self.cursor))
+        rows = newest(team, self.limit + 1, None if self.cursor is None else int(self.cursor))
         return [row[0] for row in rows[: self.limit]], str(rows[-2][1]) if len(rows) > self.limit else None
 
 
@@ -35,15 +38,26 @@ def deadline_in(seconds: float) -> float:
     return asyncio.get_running_loop().time() + min(seconds, MAX_WAIT_SECONDS)
 
 
-async def settled(backend: Backend, job_id: str, deadline: float, after: int | None = None) -> State:
-    """The job's state when it ends, has more than `after` results or the deadline passes."""
+class Snapshot(NamedTuple):
+    state: State
+    work: Work
+    results: list[dict[str, Any]]
+
+
+async def settled(backend: Backend, team: str, job_id: str, deadline: float, after: int | None = None) -> Snapshot:
+    """The job when it ends, has more than `after` results or the deadline passes, without those first results."""
+
+    def look(is_last: bool) -> Snapshot | None:
+        state, work = backend.jobs.get(team, job_id)
+        if is_last or state.finished or (after is not None and state.progress.completed > after):
+            return Snapshot(state, work, backend.jobs.results(job_id, after or 0, state.progress.completed))
+        return None
+
     with backend.changes.watch(job_id) as changed:
         while True:
             changed.clear()
-            state = await run_in_threadpool(backend.jobs.state, job_id)
-            has_news = after is not None and state.progress.completed > after
-            if state.finished or has_news or backend.changes.closed or deadline_in(0) >= deadline:
-                return state
+            if snapshot := await run_in_threadpool(look, backend.changes.closed or deadline_in(0) >= deadline):
+                return snapshot
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
                     await changed.wait()

@@ -1,6 +1,5 @@
 """A Redis of the service's own: no TCP port, a socket in the data folder, and every write on disk."""
 
-import fcntl
 import os
 import shutil
 import tempfile
@@ -15,6 +14,7 @@ from redis import Redis, RedisError
 
 from gauge3d import Gauge3dError
 from gauge3d_service.children import Child, supervise
+from gauge3d_workers.lifetime import try_lock
 
 _SOCKET = "redis.sock"
 _MAX_SOCKET_PATH = 100  # Unix allows 104 to 108 bytes.
@@ -41,15 +41,6 @@ def find_redis() -> str:
     if program is None:
         raise Gauge3dError(_HOW_TO_INSTALL, "redis_missing")
     return str(Path(program).absolute())
-
-
-def try_lock(file: IO[bytes]) -> bool:
-    """Lock `file` until every process that has it open closes it or dies."""
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def answers(redis: Redis) -> bool:

@@ -1,13 +1,14 @@
 """Every error leaves the API as an RFC 9457 problem document with a `code`."""
 
 import errno
+import json
+import logging
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from redis import RedisError
 from starlette.exceptions import HTTPException
@@ -15,8 +16,11 @@ from starlette.requests import ClientDisconnect
 
 from gauge3d import Gauge3dError
 from gauge3d.errors import problem
+from gauge3d_workers.stores import StoreError
 
 MEDIA_TYPE = "application/problem+json"
+
+log = logging.getLogger(__name__)
 
 
 class ProblemDocument(BaseModel):
@@ -37,9 +41,9 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 class RequestError(Gauge3dError):
     """A refusal with a status of its own."""
 
-    def __init__(self, status: int, code: str, detail: str) -> None:
+    def __init__(self, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(detail, code)
-        self.status = status
+        self.status, self.headers = status, headers
 
 
 def _describe(faults: Iterable[Mapping[str, Any]]) -> str:
@@ -50,9 +54,14 @@ def _describe(faults: Iterable[Mapping[str, Any]]) -> str:
     return "; ".join(describe(fault) for fault in list(faults)[:20])
 
 
-def respond(request: Request, error: Exception) -> JSONResponse:
-    headers = None
+def respond(request: Request, error: Exception) -> Response:
+    headers: Mapping[str, str] | None = None
     match error:
+        case RequestError():
+            document, headers = error.to_problem(), error.headers
+        case StoreError():
+            log.warning("the file store is unavailable: %s", error.__cause__)
+            document, headers = error.to_problem(), {"Retry-After": "1"}
         case Gauge3dError():
             document = error.to_problem()
         case RequestValidationError():
@@ -68,12 +77,14 @@ def respond(request: Request, error: Exception) -> JSONResponse:
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             document = problem(507, "disk_full", "the server has no room for the upload")
         case _:
+            if isinstance(error, OSError):
+                log.error("a request failed", exc_info=error)
             document = problem(500, "internal_error", "the server met an unexpected error; its log has the details")
-    return JSONResponse(document, document["status"], headers, MEDIA_TYPE)
+    return Response(json.dumps(document), document["status"], headers, MEDIA_TYPE)
 
 
 def install(app: FastAPI) -> None:
     # Starlette also logs what reaches the handler for Exception.
-    expected = (Gauge3dError, RequestValidationError, HTTPException, ClientDisconnect, RedisError)
+    expected = (Gauge3dError, RequestValidationError, HTTPException, ClientDisconnect, RedisError, OSError)
     for kind in (*expected, Exception):
         app.add_exception_handler(kind, respond)

@@ -16,6 +16,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from gauge3d import InputError, Options
 from gauge3d_models.catalog import ModelError, find_model
+from gauge3d_service.admission import check_stored
 from gauge3d_service.backend import Backend
 from gauge3d_service.guard import media_type
 from gauge3d_service.problems import RequestError
@@ -76,16 +77,18 @@ def request_body_schema() -> dict[str, Any]:
     return {"required": True, "content": content}
 
 
-async def read_work(request: Request, backend: Backend) -> Work:
+async def read_work(request: Request, backend: Backend, team: str) -> Work:
     try:
         if media_type(request) == "application/json":
-            return await run_in_threadpool(_from_json, await request.body(), backend)
+            return await run_in_threadpool(_from_json, await request.body(), backend, team)
         if media_type(request) == "multipart/form-data":
             most = backend.settings.max_items + len(_FILES) - 1
-            parser = MultiPartParser(request.headers, _whole_form(request), max_files=most, max_fields=most + 100)
+            parser = MultiPartParser(
+                request.headers, _whole_form(request, backend), max_files=most, max_fields=most + 100
+            )
             form = await parser.parse()
             try:
-                return await run_in_threadpool(_from_form, form, backend)
+                return await run_in_threadpool(_from_form, form, backend, team)
             finally:
                 await form.close()
     except ValidationError as error:
@@ -97,25 +100,27 @@ async def read_work(request: Request, backend: Backend) -> Work:
     raise RequestError(415, "unsupported_media_type", "send a job as multipart/form-data or application/json")
 
 
-async def _whole_form(request: Request) -> AsyncGenerator[bytes, None]:
+async def _whole_form(request: Request, backend: Backend) -> AsyncGenerator[bytes, None]:
     """The body. Starlette's parser would take one that was cut short, and silently drop its last file."""
     tail = b""
     async for chunk in request.stream():
+        backend.files.check_room(len(chunk))
         tail = (tail + chunk[-1024:])[-1024:]
         yield chunk
     if b"--%s--" % parse_options_header(request.headers["content-type"])[1][b"boundary"] not in tail:
         raise MultiPartException("the form ends without its closing boundary")
 
 
-def _from_json(body: bytes, backend: Backend) -> Work:
-    return _check(JobRequest.model_validate_json(body, strict=True), backend)
+def _from_json(body: bytes, backend: Backend, team: str) -> Work:
+    return _check(JobRequest.model_validate_json(body, strict=True), backend, team)
 
 
-def _from_form(form: FormData, backend: Backend) -> Work:
+def _from_form(form: FormData, backend: Backend, team: str) -> Work:
     """Store the form's uploads, but only once the rest of it has proved sound."""
     pending = secrets.token_hex(32)  # Stands for the hash of each upload.
-    _check(_parse_form(form, lambda upload: pending), backend, pending)
-    return _check(_parse_form(form, lambda upload: backend.files.add(upload.file)), backend)
+    work = _check(_parse_form(form, lambda upload: pending), backend, team)
+    check_stored(backend.files, team, [file for file in work.named_files if file.sha256 != pending])
+    return _check(_parse_form(form, lambda upload: backend.files.add(team, upload.file)), backend, team)
 
 
 def _parse_form(form: FormData, store: Callable[[UploadFile], str]) -> BaseModel:
@@ -134,29 +139,23 @@ def _parse_form(form: FormData, store: Callable[[UploadFile], str]) -> BaseModel
     return JobRequest.model_validate(document)
 
 
-def _check(request: BaseModel, backend: Backend, pending: str | None = None) -> Work:
+def _check(request: BaseModel, backend: Backend, team: str) -> Work:
     options = request.model_dump(exclude_none=True)
     reference, distorted = options.pop("reference"), options.pop("distorted")
     if len(distorted) > backend.settings.max_items:
         raise _too_many(backend)
-    check_stored(options, [reference, *distorted], backend, pending)
-    return Work(reference=reference, distorted=distorted, options=options)
+    check_options(options, backend)
+    return Work(team=team, reference=reference, distorted=distorted, options=options)
 
 
-def check_stored(
-    options: dict[str, Any], files: list[dict[str, str]], backend: Backend, pending: str | None = None
-) -> None:
-    """Check that the options are sound, and that this server has their model and every file."""
+def check_options(options: dict[str, Any], backend: Backend) -> None:
+    """Check that the options are sound, and that this server has their model."""
     Options(**options)
     if "model" in options:
         try:
             find_model(options["model"], backend.settings.models)
         except ModelError as error:
             raise InputError(str(error), "invalid_option") from None
-    for file in (*files, *(options[name] for name in FILE_OPTIONS if name in options)):
-        if file["sha256"] != pending and file["sha256"] not in backend.files:
-            detail = f"{file['name']}: not stored; upload it with PUT /v1/files/{file['sha256']}"
-            raise InputError(detail, "file_not_stored")
 
 
 def _too_many(backend: Backend) -> RequestError:

@@ -1,6 +1,7 @@
 """Starts Redis, the workers and the API in that order, and stops them in reverse."""
 
 import os
+import secrets
 import signal
 import socket
 import sys
@@ -18,11 +19,14 @@ from gauge3d.compute import gpu_count
 from gauge3d.compute.threads import thread_count
 from gauge3d.connection import is_loopback
 from gauge3d_service.children import Child, supervise
-from gauge3d_service.private_redis import private_redis, private_url, try_lock
-from gauge3d_workers.files import FileStore
+from gauge3d_service.private_redis import private_redis, private_url
+from gauge3d_workers.files import MARKER, prepare_store
 from gauge3d_workers.jobs import connect
+from gauge3d_workers.lifetime import try_lock
+from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.roster import Roster, worker_name
-from gauge3d_workers.settings import Settings
+from gauge3d_workers.settings import DEFAULT_TEAM, Settings
+from gauge3d_workers.stores import StoreError, open_store
 
 T = TypeVar("T")
 
@@ -30,16 +34,13 @@ T = TypeVar("T")
 @contextmanager
 def run_service(settings: Settings) -> Iterator[str]:
     """Run the whole service for the length of the block, and give its URL once it can score."""
-    if not is_loopback(settings.host):
-        raise InputError(
-            f"cannot listen on {settings.host}: the service has no authentication, so it listens only on loopback. "
-            f"From another machine, use a tunnel: ssh -L {settings.port}:127.0.0.1:{settings.port} SERVER",
-            "invalid_option",
-        )
     placements = _place_workers(settings)
     with ExitStack() as stack:
         stack.enter_context(_own_data_folder(settings.data_dir))
+        with _reaching_the_store():
+            prepare_store(open_store(settings))
         listener = stack.enter_context(_listen(settings.host, settings.port))
+        settings = with_token(settings)
         settings = stack.enter_context(_with_redis(settings, private_redis(settings.data_dir)))
         stack.enter_context(_workers(settings, placements))
         yield stack.enter_context(_api(settings, listener))
@@ -47,15 +48,34 @@ def run_service(settings: Settings) -> Iterator[str]:
 
 @contextmanager
 def run_workers(settings: Settings) -> Iterator[int]:
-    """Run workers for the service that has the same data folder, and give their number once they can score."""
+    """Run workers for the service that has the same Redis and store, and give their number once they can score."""
     placements = _place_workers(settings)
-    if not FileStore(settings.data_dir).root.is_dir():
-        raise InputError(f"{settings.data_dir} is not the data folder of a service", "invalid_option")
+    with _reaching_the_store():
+        if MARKER not in open_store(settings):
+            what = (
+                f"{settings.store_url} is not the store"
+                if settings.store_url
+                else f"{settings.data_dir} is not the data folder"
+            )
+            raise InputError(f"{what} of a service; start gauge3d serve on it first", "invalid_option")
     with _with_redis(settings, private_url(settings.data_dir)) as settings, _workers(settings, placements):
         yield len(placements)
 
 
+def with_token(settings: Settings) -> Settings:
+    """Beyond loopback there is always a token. If none is set, one is generated, printed once and kept."""
+    if settings.tokens or is_loopback(settings.host):
+        return settings
+    file = settings.data_dir / "token"
+    file.touch(0o600)
+    if not (secret := file.read_text().strip()):
+        file.write_text(secret := secrets.token_urlsafe(32))
+        print(f"Clients need this token, which is kept in {file} and not shown again: {secret}", file=sys.stderr)
+    return settings.model_copy(update={"tokens": f"{DEFAULT_TEAM}:{secret}"})
+
+
 def run_until_stopped(processes: AbstractContextManager[T], on_ready: Callable[[T], None]) -> None:
+    log_as_json("supervisor")
     interrupt_on_termination()
     with suppress(KeyboardInterrupt), processes as started:
         on_ready(started)
@@ -99,10 +119,18 @@ def _own_data_folder(folder: Path) -> Iterator[None]:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             if not try_lock(stack.enter_context((folder / "serve.lock").open("ab"))):
                 raise InputError(f"another gauge3d serve is using {folder}; choose another --data-dir", "folder_in_use")
-            FileStore(folder).prepare()
         except OSError as error:
             raise InputError(f"cannot use {folder} as the data folder: {error.strerror}", "invalid_option") from None
         yield
+
+
+@contextmanager
+def _reaching_the_store() -> Iterator[None]:
+    try:
+        yield
+    except (StoreError, OSError) as error:
+        cause = str(error.__cause__ or error).partition("\n")[0]
+        raise Gauge3dError(f"cannot use the file store: {cause}", "store_unavailable") from None
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -138,7 +166,8 @@ def _environment(settings: Settings) -> dict[str, str]:
 @contextmanager
 def _workers(settings: Settings, placements: list[dict[str, str]]) -> Iterator[None]:
     command = [sys.executable, "-m", "gauge3d_workers"]
-    children = [Child("a worker", command, _environment(settings) | placement) for placement in placements]
+    environment = _environment(settings.model_copy(update={"tokens": None}))
+    children = [Child("a worker", command, environment | placement) for placement in placements]
     with connect(settings, retries=20) as redis:
 
         def are_ready() -> bool:
@@ -152,6 +181,7 @@ def _workers(settings: Settings, placements: list[dict[str, str]]) -> Iterator[N
 @contextmanager
 def _api(settings: Settings, listener: socket.socket) -> Iterator[str]:
     host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     def is_ready() -> bool:

@@ -3,6 +3,11 @@ import pytest
 from gauge3d import PointCloud
 from gauge3d.formats.ply import write_ply
 from gauge3d.sample import sample_cloud
+from gauge3d_service.private_redis import private_redis
+from gauge3d_workers.attempts import Attempts
+from gauge3d_workers.files import FileStore, prepare_store
+from gauge3d_workers.jobs import JobStore, connect
+from gauge3d_workers.settings import Settings
 from service.harness import Server
 
 
@@ -35,6 +40,63 @@ def idle_server(tmp_path_factory):
     flags = ("--workers", "0", "--max-items", "3", "--max-upload-bytes", "100000")
     with Server(tmp_path_factory.mktemp("s") / "data", *flags) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def tokens():
+    return {"red": "red-secret-0123456789", "blue": "blue-secret-0123456789"}
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory, tokens):
+    """A service for two teams. Its `http` is the red team's."""
+    pairs = ",".join(f"{team}:{secret}" for team, secret in tokens.items())
+    with Server(tmp_path_factory.mktemp("s") / "data", GAUGE3D_TOKENS=pairs) as server:
+        server.http.headers["Authorization"] = f"Bearer {tokens['red']}"
+        yield server
+
+
+@pytest.fixture
+def settings(tmp_path):
+    """With a Redis of the test's own, and no other process."""
+    with private_redis(tmp_path) as url:
+        yield Settings(redis_url=url, data_dir=tmp_path, lease_seconds=600, device="cpu")
+
+
+@pytest.fixture
+def redis(settings):
+    with connect(settings) as redis:
+        yield redis
+
+
+@pytest.fixture
+def jobs(redis):
+    return JobStore(redis)
+
+
+@pytest.fixture
+def attempts(redis, settings):
+    return Attempts(redis, settings)
+
+
+@pytest.fixture
+def files(redis, settings):
+    files = FileStore(redis, settings)
+    prepare_store(files.store)
+    return files
+
+
+@pytest.fixture
+def create(redis, jobs):
+    """Queues jobs together, as a sweep does, and gives their ids."""
+
+    def create(*works):
+        with redis.pipeline() as pipe:
+            created = jobs.stage(pipe, list(works))
+            pipe.execute()
+        return [job_id for job_id, _ in created]
+
+    return create
 
 
 @pytest.fixture(scope="session")

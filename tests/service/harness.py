@@ -2,20 +2,25 @@
 
 import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import httpx
 import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from gauge3d import Options, Result, Scorer
 
 GAUGE3D = (sys.executable, "-m", "gauge3d_cli")
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("GAUGE3D_")}
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("GAUGE3D_", "AWS_"))}
 PATIENCE = 600  # The first worker ever compiles the kernels.
 
 
@@ -25,6 +30,21 @@ def eventually(condition):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return value
+
+
+def program(installer, *names):
+    """The first of these programs that is on PATH. Without one the test skips, except in CI."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH; run scripts/{installer}")
+    return found
+
+
+def kill(*pids):
+    assert pids
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+    eventually(lambda: all(map(has_ended, pids)))
 
 
 def run_gauge3d(*arguments, cwd=None, **variables):
@@ -60,13 +80,14 @@ def has_ended(pid):
 class Command:
     """A command that runs until it is stopped. Entering waits for it to print `ready`."""
 
-    def __init__(self, ready, *arguments):
+    def __init__(self, ready, *arguments, **variables):
+        self._variables = ENVIRONMENT | variables
         self._ready = ready
         self._arguments = [*GAUGE3D, *map(str, arguments), "--device", "cpu"]
 
     def __enter__(self):
         self._log = tempfile.NamedTemporaryFile("a")
-        self.process = subprocess.Popen(self._arguments, env=ENVIRONMENT, stderr=self._log)
+        self.process = subprocess.Popen(self._arguments, env=self._variables, stderr=self._log)
         try:
             eventually(lambda: re.search(self._ready, self.log) or self.process.poll() is not None)
             assert self.process.poll() is None
@@ -88,12 +109,16 @@ class Command:
     def children(self, pattern=""):
         """The process ids of the command's own children whose command line matches."""
         children = psutil.Process(self.process.pid).children()
-        return [child.pid for child in children if re.search(pattern, " ".join(child.cmdline()))]
+        found = []
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                found += [child.pid] if re.search(pattern, " ".join(child.cmdline())) else []
+        return found
 
 
 class Server(Command):
-    def __init__(self, data_dir, *flags):
-        super().__init__(r"Serving on (\S+)\n", "serve", "--port", "0", "--data-dir", data_dir, *flags)
+    def __init__(self, data_dir, *flags, **variables):
+        super().__init__(r"Serving on (\S+)\n", "serve", "--port", "0", "--data-dir", data_dir, *flags, **variables)
         self.data_dir = data_dir
 
     def __enter__(self):
@@ -116,6 +141,11 @@ class Server(Command):
 
     def job(self, job_id, **query):
         return self.http.get(f"/v1/jobs/{job_id}", params=query).json()
+
+    def figures(self):
+        """What Prometheus would read, by name and label."""
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        return {(item.name, *item.labels.values()): item.value for family in families for item in family.samples}
 
     def finish(self, job_id):
         return self.job(job_id, wait=300)

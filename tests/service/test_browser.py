@@ -1,8 +1,5 @@
 """The web page and the report in headless Chromium. Each test leaves a screenshot in its temporary folder."""
 
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -10,6 +7,7 @@ from gauge3d import Client
 from gauge3d.sweep.manifest import read_manifest
 from gauge3d.sweep.outputs import write_outputs
 from gauge3d.sweep.plan import Comparison
+from service.harness import program
 
 DROP = """(zone, files) => {
     const dataTransfer = new DataTransfer();
@@ -21,11 +19,9 @@ expect.set_options(timeout=120_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH; run scripts/install-chromium")
+    chromium = program("install-chromium", "chromium", "chromium-browser")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic", "--no-proxy-server"])
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic", "--no-proxy-server"])
 
 
 @pytest.fixture
@@ -57,6 +53,31 @@ def test_files_are_scored_and_their_damage_is_shown(page, server, manifest, clou
     expect(page.locator("#picture img")).to_be_visible()
     assert page.locator("#picture img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 900
     assert page.locator("img").count() == 1
+
+
+def test_the_api_page_needs_no_other_host(page, server):
+    page.goto(f"{server.url}/docs")
+    expect(page.locator("body")).to_contain_text("/v1/sweeps/{id}/report")
+
+
+def test_the_page_asks_for_a_token_and_sends_it(browser, shared_server, tokens, manifest, clouds):
+    with Client(shared_server.url, token=tokens["blue"]) as client:
+        client.sweep(read_manifest(manifest))
+    with browser.new_page() as page:
+        page.goto(shared_server.url)
+        for token in "wrong", tokens["blue"]:
+            page.get_by_label("Token").fill(token)
+            page.get_by_role("button", name="Sign in").click()
+        page.set_input_files("[name=reference]", clouds / "reference.ply")
+        page.set_input_files("[name=distorted]", clouds / "fine.ply")
+        page.get_by_role("button", name="Score").click()
+        page.get_by_role("button", name="d1").click()
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download as PLY").click()
+        assert download.value.path().read_bytes().startswith(b"ply")
+        page.get_by_role("link", name="Report").first.click()
+        expect(page.locator("#verdict")).to_contain_text("Passed")
+        expect(page.locator("table").first).to_have_css("border-collapse", "collapse")
 
 
 def test_dropped_files_are_scored_with_the_chosen_options(page, server):

@@ -76,6 +76,20 @@ def test_score_command_through_a_server(server, clouds):
     assert untimed(json.loads(outcome.stdout)) == local_results(reference, decodes)
 
 
+def test_a_submission_whose_answer_is_lost_makes_one_job(client, server, clouds):
+    answers = []
+
+    def lose_the_first(response):
+        if response.request.method == "POST":
+            answers.append(response.headers["location"])
+            if len(answers) == 1:
+                raise httpx.ReadError("connection reset")
+
+    client._server.http.event_hooks["response"].append(lose_the_first)
+    assert client.score(clouds / "reference.ply", [clouds / "fine.ply"])[0].error is None
+    assert answers == [answers[0]] * 2
+
+
 def test_an_upload_that_breaks_off_is_sent_again_in_full(client, server, tmp_path):
     (tmp_path / "new.ply").write_bytes(os.urandom(200_000))
     puts = []

@@ -42,7 +42,8 @@ def test_the_data_folder_is_private_and_has_one_owner(idle_server):
 @pytest.mark.parametrize(
     ("arguments", "variables", "status", "message"),
     [
-        (["serve", "--host", "0.0.0.0"], {}, 2, "only on loopback"),
+        (["serve"], {"GAUGE3D_TOKENS": "red:short"}, 2, "GAUGE3D_TOKENS: must be TEAM:SECRET"),
+        (["serve", "--store-url", "ftp://files"], {}, 2, "s3://BUCKET"),
         (["serve"], {"GAUGE3D_MAX_ITEMS": "many"}, 2, "GAUGE3D_MAX_ITEMS"),
         (["serve", "--device", "cuda"], {"CUDA_VISIBLE_DEVICES": ""}, 3, "no NVIDIA GPU"),
         (["serve"], {"PATH": ""}, 3, "apt-get install redis-server"),

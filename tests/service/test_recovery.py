@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import signal
 from contextlib import contextmanager
 
 import pytest
 
-from gauge3d_workers.files import FileStore
-from service.harness import Command, Server, eventually, has_ended, local_results, untimed
+from gauge3d_workers.records import file_name
+from service.harness import Command, Server, eventually, has_ended, kill, local_results, untimed
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +18,7 @@ def victim(tmp_path_factory):
 
 def stall(server, file):
     """Store a pipe in place of `file`: a worker that reads it waits until the test writes."""
-    pipe = FileStore(server.data_dir).path(hashlib.sha256(file.read_bytes()).hexdigest())
+    pipe = server.data_dir / "files" / file_name("default", hashlib.sha256(file.read_bytes()).hexdigest())
     pipe.parent.mkdir(parents=True, exist_ok=True)
     pipe.unlink(missing_ok=True)
     os.mkfifo(pipe)
@@ -49,13 +48,6 @@ def assert_scored(server, clouds, job_id):
     assert untimed(job["results"]) == local_results(clouds / "reference.ply", decodes)
 
 
-def kill(*pids):
-    assert pids
-    for pid in pids:
-        os.kill(pid, signal.SIGKILL)
-    eventually(lambda: all(map(has_ended, pids)))
-
-
 def test_a_slow_job_keeps_its_lease_over_a_restart_of_redis_and_can_be_canceled(victim, clouds):
     with job_in_progress(victim, clouds) as (job_id, release):
         kill(*victim.children("redis|valkey"))
@@ -66,6 +58,14 @@ def test_a_slow_job_keeps_its_lease_over_a_restart_of_redis_and_can_be_canceled(
         release()
     assert_scored(victim, clouds, submit(victim, clouds))
     assert victim.job(job_id)["status"] == "canceled"
+
+
+def test_cancel_stops_a_file_that_would_never_end(victim, clouds):
+    with job_in_progress(victim, clouds) as (job_id, _):
+        scoring = victim.http.get("/v1/workers").json()["workers"][0]["pid"]
+        victim.http.post(f"/v1/jobs/{job_id}/cancel")
+        eventually(lambda: has_ended(scoring))
+    assert_scored(victim, clouds, submit(victim, clouds))
 
 
 def test_the_scoring_process_is_killed_and_then_its_replacement(victim, clouds):

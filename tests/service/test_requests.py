@@ -39,7 +39,7 @@ def test_a_file_is_stored_once_under_its_hash(http, idle_server):
     assert http.head(f"/v1/files/{name}").status_code == 404
     assert [http.put(f"/v1/files/{name}", content=content).status_code for _ in range(2)] == [201, 200]
     assert http.head(f"/v1/files/{name}").status_code == 200
-    assert (idle_server.data_dir / "files" / "sha256" / name[:2] / name).read_bytes() == content
+    assert (idle_server.data_dir / "files" / "teams" / "default" / name[:2] / name).read_bytes() == content
     assert_problem(http.put("/v1/files/reference.ply", content=content), 422, "invalid_request", "sha256")
 
 

@@ -19,7 +19,7 @@ from gauge3d.sweep.outputs import FILES
 from gauge3d.sweep.plan import Comparison, Row
 from gauge3d_models.catalog import DEFAULT_MODEL, find_model
 from gauge3d_workers.sweeps import split
-from service.harness import ENVIRONMENT, assert_problem, local_results, run_gauge3d, untimed
+from service.harness import ENVIRONMENT, assert_problem, local_results, program, run_gauge3d, untimed
 from sweep.made_up import delta
 
 
@@ -176,12 +176,11 @@ def test_a_textured_mesh_travels_with_its_images_and_options(server, tmp_path):
     assert result["scores"] == {"tpdmvs": served.scores["tpdmvs"]}
 
 
-def test_the_manuals_curl_recipe_works(server, manifest, tmp_path):
-    if shutil.which("jq") is None:
-        pytest.skip("jq is not on PATH")
+def test_the_manuals_curl_recipe_works(shared_server, tokens, manifest, tmp_path):
+    program("install-package jq", "jq")
     manual = (Path(__file__).parents[2] / "docs" / "sweeps.md").read_text()
     folder = shutil.copytree(manifest.parent, tmp_path / "ci")
-    variables = ENVIRONMENT | {"GAUGE3D_SERVER": server.url, "no_proxy": "*"}
+    variables = ENVIRONMENT | {"GAUGE3D_SERVER": shared_server.url, "GAUGE3D_TOKEN": tokens["red"], "no_proxy": "*"}
     subprocess.run(["bash", "-c", manual.split("```bash")[1].split("```")[0]], cwd=folder, env=variables, check=True)
     assert delta(json.loads((folder / "results.json").read_text()))["percent"] == pytest.approx(-50)
     assert "-50.00%" in (folder / "report.html").read_text()

@@ -29,7 +29,7 @@ def main() -> None:
         without_gossip=True,
         without_heartbeat=True,
     )
-    repeat(watchdog.check, settings.lease_seconds / 4)
+    repeat(watchdog.check, min(settings.lease_seconds / 4, 1))
     try:
         worker.start()
     finally:

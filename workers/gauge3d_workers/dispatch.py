@@ -1,10 +1,9 @@
 """How workers hear of jobs.
 
-A Celery message names no job: it tells one worker to claim the oldest queued job from the store. A repeated message
+A Celery message names no job: it tells one worker to claim the first queued job from the store. A repeated message
 therefore does no harm and a lost one is replaced by counting, so Celery's own redelivery is switched off.
 """
 
-import logging
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -12,13 +11,12 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
 
-from gauge3d_workers.jobs import JobStore, SupersededError
+from gauge3d_workers import keys
+from gauge3d_workers.attempts import Attempts
 from gauge3d_workers.settings import Settings
 
 TASK = "gauge3d.score_next_job"
-QUEUE = "gauge3d:wakeups"
-
-log = logging.getLogger(__name__)
+_MOST_MESSAGES = 64  # Each turn ends by topping them up, so a long queue needs no more.
 
 
 def create_celery(settings: Settings) -> Celery:
@@ -31,7 +29,7 @@ def create_celery(settings: Settings) -> Celery:
         broker_transport_options={"ack_emulation": False},
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        task_default_queue=QUEUE,
+        task_default_queue=keys.WAKEUPS,
         task_ignore_result=True,
         task_publish_retry=False,
         task_acks_late=True,  # With a prefetch of one, a busy worker leaves messages to the others.
@@ -40,6 +38,7 @@ def create_celery(settings: Settings) -> Celery:
         worker_pool="prefork",
         worker_pool_start_method="spawn",  # A forked child cannot use CUDA.
         worker_proc_alive_timeout=3600,  # The first child ever compiles the kernels.
+        worker_redirect_stdouts=False,
         worker_lost_wait=0.5,
         worker_enable_remote_control=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
@@ -48,9 +47,9 @@ def create_celery(settings: Settings) -> Celery:
 
 
 class Dispatcher:
-    def __init__(self, redis: Redis, jobs: JobStore, settings: Settings) -> None:
+    def __init__(self, redis: Redis, settings: Settings) -> None:
         self._redis = redis
-        self._jobs = jobs
+        self._attempts = Attempts(redis, settings)
         self._celery = create_celery(settings)
 
     def wake(self) -> None:
@@ -58,11 +57,16 @@ class Dispatcher:
         with suppress(OperationalError, RedisError):
             self._celery.send_task(TASK, ignore_result=True)
 
+    def top_up(self) -> None:
+        """See that there are messages for the queued jobs."""
+        with suppress(RedisError):
+            for _ in range(
+                min(self._attempts.jobs.count(keys.QUEUED), _MOST_MESSAGES) - self._redis.llen(keys.WAKEUPS)
+            ):
+                self.wake()
+
     def reap(self) -> None:
-        """Take jobs back from dead workers, and see that there is a message for every queued job."""
-        for job_id, attempt in self._jobs.lapsed():
-            with suppress(SupersededError):
-                self._jobs.abandon(job_id, attempt, "worker_lost", "the worker died on it, perhaps for lack of memory")
-                log.warning("job %s lost its worker", job_id)
-        for _ in range(self._jobs.queued() - self._redis.llen(QUEUE)):
-            self.wake()
+        """Take jobs back from dead workers, and replace lost messages."""
+        for attempt in self._attempts.lapsed():
+            self._attempts.abandon(attempt, "worker_lost", "the worker died on it, perhaps for lack of memory")
+        self.top_up()

@@ -1,11 +1,13 @@
-"""Background threads that last as long as a process of the service."""
+"""Threads and locks that last as long as a process of the service."""
 
+import fcntl
 import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
+from typing import IO
 
 from redis import RedisError
 
@@ -26,6 +28,15 @@ def repeat(action: Callable[[], None], seconds: float) -> None:
             time.sleep(seconds)
 
     threading.Thread(target=loop, daemon=True).start()
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    """Lock `file` until every process that has it open closes it or dies."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def stop_with_supervisor() -> None:

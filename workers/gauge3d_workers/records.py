@@ -32,13 +32,31 @@ FILE_OPTIONS = tuple(
 )
 
 
+def file_name(team: str, sha256: str) -> str:
+    """Where a team's file is within the store."""
+    return f"teams/{team}/{sha256[:2]}/{sha256}"
+
+
 class Work(BaseModel):
     """What a job was asked to do. `options` holds fields of `Options`, those in FILE_OPTIONS as a StoredFile."""
 
+    team: str
     reference: StoredFile
     distorted: list[StoredFile]
     options: dict[str, Any] = {}
     error_map: str | None = None  # The kind to draw in place of scoring. Such a job is not listed.
+
+    @property
+    def option_files(self) -> dict[str, StoredFile]:
+        return {name: StoredFile(**self.options[name]) for name in FILE_OPTIONS if name in self.options}
+
+    @property
+    def named_files(self) -> list[StoredFile]:
+        return [self.reference, *self.distorted, *self.option_files.values()]
+
+    @property
+    def files(self) -> set[str]:
+        return {file_name(self.team, file.sha256) for file in self.named_files}
 
 
 class Progress(BaseModel):
@@ -52,7 +70,10 @@ class Progress(BaseModel):
 class State(BaseModel):
     """The part of a job that changes."""
 
+    team: str
     number: int  # The order of submission.
+    group: str  # The same for jobs that can share a prepared reference.
+    round: int  # Its place in the queue.
     status: Status = "queued"
     progress: Progress
     error: Problem | None = None
@@ -60,19 +81,14 @@ class State(BaseModel):
     started_at: datetime | None = None
     finished_at: datetime | None = None
     attempt: str | None = None  # The only attempt that may write, while the job runs.
-    attempts: int = 0
-    prepared: bool = False  # Whether the attempt got past the reference, which decides what a crash is blamed on.
+    suspect: bool = False  # It has lost an attempt, so it runs alone and file by file, to show which is to blame.
+    prepared: bool = False  # Whether a suspect got past the reference, which decides what a crash is blamed on.
     strikes: int = 0  # Attempts lost since the last result.
     first_error: Problem | None = None
 
     @property
     def finished(self) -> bool:
         return self.status not in ("queued", "running")
-
-    @property
-    def batched(self) -> bool:
-        """Only the first attempt has several files in hand, so that a crash in a later one shows which is to blame."""
-        return self.attempts == 1
 
     def finish(self, status: Status, error: Problem | None = None) -> None:
         self.status, self.error, self.attempt, self.finished_at = status, error, None, datetime.now(UTC)

@@ -14,6 +14,7 @@ from redis import Redis
 
 from gauge3d import Result, __version__
 from gauge3d.metrics import METRICS
+from gauge3d_workers import keys
 from gauge3d_workers.records import FORMAT, StoredFile
 
 
@@ -49,13 +50,9 @@ class ResultCache:
         self._seconds = seconds
 
     def get(self, identities: Sequence[str]) -> list[Result | None]:
-        texts = self._redis.mget(list(map(_key, identities))) if self._seconds else [None] * len(identities)
+        texts = self._redis.mget(list(map(keys.result, identities))) if self._seconds else [None] * len(identities)
         return [text and Result.from_dict(json.loads(text) | {"seconds": 0.0}) for text in texts]
 
     def put(self, identity: str, result: Result) -> None:
         if self._seconds and result.error is None:
-            self._redis.set(_key(identity), json.dumps(result.to_dict(), allow_nan=False), ex=self._seconds)
-
-
-def _key(identity: str) -> str:
-    return f"gauge3d:result:{identity}"
+            self._redis.set(keys.result(identity), json.dumps(result.to_dict(), allow_nan=False), ex=self._seconds)

@@ -7,8 +7,7 @@ from pydantic import BaseModel
 from redis import Redis
 
 from gauge3d import __version__
-
-_NAMES = "gauge3d:workers"
+from gauge3d_workers import keys
 
 
 class WorkerInfo(BaseModel):
@@ -27,32 +26,28 @@ def worker_name(pid: int) -> str:
     return f"{pid}@{socket.gethostname()}"
 
 
-def _key(name: str) -> str:
-    return f"gauge3d:worker:{name}"
-
-
 class Roster:
     def __init__(self, redis: Redis) -> None:
         self._redis: Any = redis
 
     def announce(self, worker: WorkerInfo, seconds: float) -> None:
         with self._redis.pipeline() as pipe:
-            pipe.set(_key(worker.name), worker.model_dump_json(), px=round(seconds * 1000))
-            pipe.sadd(_NAMES, worker.name)
+            pipe.set(keys.worker(worker.name), worker.model_dump_json(), px=round(seconds * 1000))
+            pipe.sadd(keys.WORKERS, worker.name)
             pipe.execute()
 
     def remove(self, name: str) -> None:
-        self._redis.delete(_key(name))
+        self._redis.delete(keys.worker(name))
 
     def get(self, name: str) -> WorkerInfo | None:
-        text = self._redis.get(_key(name))
+        text = self._redis.get(keys.worker(name))
         return None if text is None else WorkerInfo.model_validate_json(text)
 
     def workers(self) -> list[WorkerInfo]:
         found = []
-        for name in sorted(self._redis.smembers(_NAMES)):
+        for name in sorted(self._redis.smembers(keys.WORKERS)):
             if worker := self.get(name):
                 found.append(worker)
             else:
-                self._redis.srem(_NAMES, name)
+                self._redis.srem(keys.WORKERS, name)
         return found

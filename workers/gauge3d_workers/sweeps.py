@@ -4,27 +4,29 @@ It is the hash `gauge3d:sweep:ID`, with the fields `format`, `outline` and `plan
 """
 
 import math
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
-from uuid import uuid4
 
 from pydantic import BaseModel, Field
 from redis import Redis
+from redis.client import Pipeline
 
 from gauge3d import Gauge3dError, Result
 from gauge3d.errors import problem
 from gauge3d.sweep.plan import Comparison, Row, by_reference, unscored
+from gauge3d_workers import keys
 from gauge3d_workers.jobs import JobFinishedError, JobNotFoundError, JobStore, newest, read_record
 from gauge3d_workers.records import FORMAT, State, StoredFile, Work
-
-_COUNTER = "gauge3d:sweep_counter"
-_ALL = "gauge3d:sweeps"
 
 
 class SweepNotFoundError(Gauge3dError):
     status = 404
     code = "sweep_not_found"
+
+    def __init__(self, sweep_id: str) -> None:
+        super().__init__(f"there is no sweep {sweep_id!r}")
 
 
 class Plan(BaseModel):
@@ -32,18 +34,21 @@ class Plan(BaseModel):
     options: dict[str, Any]
     comparison: Comparison
 
+    def work(self, team: str, numbers: list[int]) -> Work:
+        """The job for some rows that have the same reference and peak."""
+        first, distorted = self.rows[numbers[0]], [self.rows[number].distorted for number in numbers]
+        options = self.options | ({"peak": first.peak} if first.peak else {})
+        return Work(team=team, reference=first.reference, distorted=distorted, options=options)
+
 
 class Outline(BaseModel):
     """What is needed to follow a sweep. `jobs` gives the numbers of each job's rows."""
 
+    team: str
     jobs: dict[str, list[int]]
     contents: list[str]
     codecs: list[str]
     created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-
-
-def _key(sweep_id: str) -> str:
-    return f"gauge3d:sweep:{sweep_id}"
 
 
 def split(rows: list[Row[StoredFile]], workers: int, max_items: int) -> list[list[int]]:
@@ -58,27 +63,28 @@ class SweepStore:
         self._redis: Any = redis
         self._jobs = jobs
 
-    def create(self, plan: Plan, shares: list[list[int]]) -> tuple[str, Outline]:
-        """Store the sweep and queue a job for each share of its rows, all or nothing."""
-        sweep_id = uuid4().hex
-        with self._redis.pipeline() as pipe:
-            works = []
-            for rows in ([plan.rows[number] for number in numbers] for numbers in shares):
-                options = plan.options | ({"peak": rows[0].peak} if rows[0].peak else {})
-                works.append(
-                    Work(reference=rows[0].reference, distorted=[row.distorted for row in rows], options=options)
-                )
-            jobs = {job_id: numbers for (job_id, _), numbers in zip(self._jobs.stage(pipe, works), shares, strict=True)}
-            outline = Outline(
-                jobs=jobs,
-                contents=list(dict.fromkeys(row.content for row in plan.rows)),
-                codecs=list(dict.fromkeys(row.codec for row in plan.rows)),
-            )
-            fields = {"format": FORMAT, "outline": outline.model_dump_json(), "plan": plan.model_dump_json()}
-            pipe.hset(_key(sweep_id), mapping=fields)
-            pipe.zadd(_ALL, {sweep_id: self._redis.incr(_COUNTER)})
-            pipe.execute()
-        return sweep_id, outline
+    def stage(self, pipe: Pipeline, plan: Plan, works: list[Work], shares: list[list[int]]) -> str:
+        """Add the creation of the sweep, and of a job for each share of its rows, to a transaction."""
+        team = works[0].team
+        job_ids = [job_id for job_id, _ in self._jobs.stage(pipe, works, in_sweep=True)]
+        outline = Outline(
+            team=team,
+            jobs=dict(zip(job_ids, shares, strict=True)),
+            contents=list(dict.fromkeys(row.content for row in plan.rows)),
+            codecs=list(dict.fromkeys(row.codec for row in plan.rows)),
+        )
+        sweep_id, number = self._jobs.new_id()
+        fields: dict[Any, Any] = {"outline": outline.model_dump_json(), "plan": plan.model_dump_json()}
+        pipe.hset(keys.sweep(sweep_id), mapping=fields | {"format": FORMAT})
+        pipe.zadd(keys.sweeps_of(team), {sweep_id: number})
+        pipe.zadd(keys.SWEEPS, {sweep_id: time.time()})
+        return sweep_id
+
+    def get(self, team: str, sweep_id: str) -> Outline:
+        """A sweep of this team. Another's cannot be told from one that does not exist."""
+        if (outline := self.outline(sweep_id)).team != team:
+            raise SweepNotFoundError(sweep_id)
+        return outline
 
     def outline(self, sweep_id: str) -> Outline:
         return Outline.model_validate_json(self._read(sweep_id, "outline"))
@@ -86,8 +92,8 @@ class SweepStore:
     def plan(self, sweep_id: str) -> Plan:
         return Plan.model_validate_json(self._read(sweep_id, "plan"))
 
-    def newest(self, count: int, before: int | None) -> list[tuple[str, int]]:
-        return newest(self._redis, _ALL, count, before)
+    def newest(self, team: str, count: int, before: int | None) -> list[tuple[str, int]]:
+        return newest(self._redis, keys.sweeps_of(team), count, before)
 
     def results(self, plan: Plan, outline: Outline, states: dict[str, State | None]) -> list[Result]:
         """A result for each row of a sweep whose jobs have ended."""
@@ -101,18 +107,22 @@ class SweepStore:
             found |= zip(numbers, map(Result.from_dict, documents), strict=False)
         return [found[number] for number in range(len(plan.rows))]
 
-    def cancel(self, sweep_id: str) -> None:
-        for job_id in self.outline(sweep_id).jobs:
+    def cancel(self, outline: Outline) -> None:
+        for job_id in outline.jobs:
             with suppress(JobNotFoundError, JobFinishedError):
                 self._jobs.cancel(job_id)
 
-    def delete(self, sweep_id: str) -> None:
-        for job_id in self.outline(sweep_id).jobs:
+    def delete(self, sweep_id: str, outline: Outline) -> None:
+        for job_id in outline.jobs:
             with suppress(JobNotFoundError):
                 self._jobs.delete(job_id)
-        self._redis.pipeline().delete(_key(sweep_id)).zrem(_ALL, sweep_id).execute()
+        with self._redis.pipeline() as pipe:
+            pipe.delete(keys.sweep(sweep_id))
+            for index in (keys.SWEEPS, keys.sweeps_of(outline.team)):
+                pipe.zrem(index, sweep_id)
+            pipe.execute()
 
     def _read(self, sweep_id: str, field: str) -> str:
-        if (values := read_record(self._redis, _key(sweep_id), field)) is None:
-            raise SweepNotFoundError(f"there is no sweep {sweep_id!r}")
+        if (values := read_record(self._redis, keys.sweep(sweep_id), field)) is None:
+            raise SweepNotFoundError(sweep_id)
         return values[0]

@@ -2,20 +2,19 @@
 
 import logging
 import os
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from celery import shared_task, signals
-from redis import RedisError
 
 from gauge3d import Gauge3dError
-from gauge3d_workers.dispatch import TASK
-from gauge3d_workers.jobs import JobStore, SupersededError, connect
+from gauge3d_workers.dispatch import TASK, Dispatcher
+from gauge3d_workers.jobs import connect
 from gauge3d_workers.lifetime import repeat
-from gauge3d_workers.reuse import ResultCache
+from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.roster import Roster, WorkerInfo
 from gauge3d_workers.settings import Settings
+from gauge3d_workers.stats import Stats
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +27,10 @@ def attempt_name(worker: str, task_id: str) -> str:
 class ScoringProcess:
     def __init__(self) -> None:
         self.settings = Settings.load()
-        redis = connect(self.settings, retries=20)  # A result should outlast a restart of Redis.
-        self.jobs = JobStore(redis, self.settings)
-        self.roster = Roster(redis)
-        self.cache = ResultCache(redis, self.settings.reuse_seconds)
+        self.redis = connect(self.settings, retries=20)  # A result should outlast a restart of Redis.
+        self.roster = Roster(self.redis)
+        self.dispatcher = Dispatcher(self.redis, self.settings)
+        self.stats = Stats()
 
     def start(self, name: str) -> None:
         self.info = WorkerInfo(name=name, pid=os.getpid())
@@ -41,7 +40,7 @@ class ScoringProcess:
             from gauge3d.scoring import warm_up
             from gauge3d_workers.execution import Executor
 
-            self.executor = Executor(self.jobs, self.cache, self.settings)
+            self.executor = Executor(self.redis, self.settings, self.stats)
             self.info.device = get_device(self.settings.device).name
             warm_up(self.settings.device)
             self.info.status = "ready"
@@ -53,25 +52,17 @@ class ScoringProcess:
 
     def announce(self) -> None:
         self.roster.announce(self.info, self.settings.lease_seconds)
+        self.stats.flush(self.redis)
 
     def score_next_job(self, task_id: str) -> None:
-        attempt = attempt_name(self.info.name, task_id)
-        if self.info.status != "ready" or (claimed := self.jobs.claim(attempt)) is None:
+        if self.info.status != "ready":
             return
-        job_id, state = claimed
         try:
-            self.executor.run(job_id, attempt, state)
-        except SupersededError:
-            pass
-        except RedisError as error:
-            log.warning("job %s will start again when its lease runs out: %s", job_id, error)
-        except Exception as error:
-            log.exception("job %s met an unexpected error", job_id)
-            with suppress(SupersededError):
-                cause = f"scoring raised {type(error).__name__}; the server's log has the details"
-                self.jobs.abandon(job_id, attempt, "internal_error", cause)
-            if self.info.device == "cuda":
-                os._exit(1)  # A CUDA error can ruin the context for good. Celery starts a new child.
+            self.executor.take_turn(attempt_name(self.info.name, task_id))
+        finally:
+            if self.executor.ruined:
+                os._exit(1)  # Celery starts a new child.
+        self.dispatcher.top_up()
 
 
 _process = cache(ScoringProcess)
@@ -85,5 +76,6 @@ def _score_next_job(task: Any) -> None:
     _process().score_next_job(task.request.id)
 
 
+signals.setup_logging.connect(lambda **_: log_as_json("worker"), weak=False)
 signals.worker_process_init.connect(_start)
 shared_task(name=TASK, bind=True)(_score_next_job)

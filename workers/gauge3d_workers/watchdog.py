@@ -8,12 +8,14 @@ from contextlib import suppress
 
 from celery.worker import state as celery_state
 
-from gauge3d_workers.jobs import JobNotFoundError, JobStore, SupersededError, connect
+from gauge3d_workers.attempts import Attempts
+from gauge3d_workers.jobs import connect
 from gauge3d_workers.roster import Roster
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.tasks import attempt_name
 
 _MAX_STARTS = 3
+_GRACE_SECONDS = 2  # How long work that nobody wants may go on, since a new process takes longer than that to start.
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ class Watchdog:
         self.name = name
         self.roster = Roster(redis)
         self.failure: str | None = None
-        self._jobs = JobStore(redis, settings)
+        self._attempts = Attempts(redis, settings)
         self._limit = settings.item_seconds
         self._starters: set[int] = set()  # The children seen since one was last ready.
         self._position: tuple[object, ...] = ()
@@ -41,19 +43,14 @@ class Watchdog:
                 os.kill(os.getpid(), signal.SIGTERM)
 
     def _check_attempt(self, attempt: str, pid: int) -> None:
-        job_id = self._jobs.renew(attempt)
-        position: tuple[object, ...] = (attempt,)
-        if job_id is not None:
-            with suppress(JobNotFoundError):
-                state = self._jobs.state(job_id)
-                position += (state.prepared, state.progress.completed)
+        self._attempts.renew(attempt)
+        held = self._attempts.held_by(attempt)
+        position = (attempt, *((job_id, state.prepared, state.progress.completed) for job_id, state in held.items()))
         if position != self._position:
             self._position, self._since = position, time.monotonic()
-        elif time.monotonic() - self._since > self._limit:
-            log.warning("job %s gave no result in %g s; replacing the scoring process", job_id, self._limit)
+        elif time.monotonic() - self._since > (self._limit if held else _GRACE_SECONDS):
+            log.warning("replacing the scoring process, whose work %s", "ran out of time" if held else "was canceled")
             self._position = ()
-            if job_id is not None:
-                with suppress(SupersededError):
-                    self._jobs.abandon(job_id, attempt, "time_limit", f"not scored within {self._limit:g} s")
+            self._attempts.abandon(attempt, "time_limit", f"not scored within {self._limit:g} s")
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

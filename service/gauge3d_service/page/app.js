@@ -15,12 +15,27 @@ const isLive = (item) => item.status === "queued" || item.status === "running";
 const openJobId = () => /^#job=(\w+)$/.exec(location.hash)?.[1];
 
 async function request(path, options) {
-  const response = await fetch(path, options);
+  const token = sessionStorage.getItem("token");
+  const response = await fetch(path, { ...options, headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  if (response.status === 401 && token === sessionStorage.getItem("token")) {
+    find("#sign-in").hidden = false;
+    throw new Error(token ? "That token is not valid." : "This server needs a token.");
+  }
   if (!response.ok) throw new Error((await response.json()).detail);
   return response;
 }
 
 const ask = async (path, options) => (await request(path, options)).json();
+
+// A plain link cannot send the token, so with one the file is fetched first.
+function link(properties, text) {
+  async function follow(event) {
+    event.preventDefault();
+    const href = URL.createObjectURL(await (await request(properties.href)).blob());
+    make("a", { ...properties, href }).click();
+  }
+  return make("a", { ...properties, onclick: (event) => sessionStorage.getItem("token") && follow(event).catch(report) }, text);
+}
 
 function table(titles, rows) {
   if (!rows.length) return coloured("empty", "None.");
@@ -52,7 +67,7 @@ async function showLists() {
     ["submitted", "contents", "codecs", "status", "decodes", ""],
     sweeps.map((sweep) => [
       time(sweep), sweep.contents.join(", "), sweep.codecs.join(", "), coloured(sweep.status), count(sweep.progress),
-      sweep.status === "succeeded" ? make("a", { href: `v1/sweeps/${sweep.id}/report` }, "Report") : cancelButton("sweeps", sweep),
+      sweep.status === "succeeded" ? link({ href: `v1/sweeps/${sweep.id}/report` }, "Report") : cancelButton("sweeps", sweep),
     ]),
   ));
   show("#jobs", jobs, () => table(
@@ -103,7 +118,7 @@ async function showPicture(path, name) {
   try {
     const src = URL.createObjectURL(await (await request(`${path}&format=png`)).blob());
     const image = make("img", { src, alt: `Reference, decode and error map of ${name}`, onload: () => URL.revokeObjectURL(src) });
-    place.replaceChildren(make("b", {}, name), " ", make("a", { href: `${path}&format=ply`, download: "" }, "Download as PLY"), image);
+    place.replaceChildren(make("b", {}, name), " ", link({ href: `${path}&format=ply`, download: "error-map.ply" }, "Download as PLY"), image);
   } catch (error) {
     place.replaceChildren(coloured("failed", error.message));
   }
@@ -125,6 +140,13 @@ async function refresh() {
     find("#connection").textContent = error.message;
   }
 }
+
+find("#sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.setItem("token", new FormData(event.target).get("token"));
+  event.target.hidden = true;
+  refresh();
+};
 
 find("#submit").onsubmit = async (event) => {
   event.preventDefault();

@@ -4,17 +4,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from gauge3d import Options
 from gauge3d.metrics import ERROR_MAPS
 from gauge3d.options import check_choice
 from gauge3d.pictures import MEDIA_TYPES, options_for
-from gauge3d_service.backend import Backend, UseBackend
+from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.polling import MAX_WAIT_SECONDS, deadline_in, settled
 from gauge3d_service.problems import RequestError
-from gauge3d_workers.records import Work
+from gauge3d_service.routes.jobs import submit
+from gauge3d_workers.records import file_name
 
 router = APIRouter(tags=["jobs"])
 
@@ -26,36 +27,32 @@ class MapQuery(BaseModel):
     format: str = Field("ply", description=f"One of {', '.join(MEDIA_TYPES)}.")
 
 
-def _queue(backend: Backend, job_id: str, number: int, kind: str) -> str:
-    work = backend.jobs.work(job_id)
+def _queue(backend: Backend, team: str, job_id: str, number: int, kind: str) -> str:
+    _, work = backend.jobs.get(team, job_id)
     if number >= len(work.distorted):
         raise RequestError(404, "result_not_found", f"job {job_id} has results 0 to {len(work.distorted) - 1}")
     options = work.options | {"metrics": options_for(kind, Options()).metrics}
-    drawing = Work(reference=work.reference, distorted=[work.distorted[number]], options=options, error_map=kind)
-    drawing_id, _ = backend.jobs.create(drawing)
-    backend.dispatcher.wake()
-    return drawing_id
+    changes = {"distorted": [work.distorted[number]], "options": options, "error_map": kind}
+    return submit(backend, work.model_copy(update=changes)).id
 
 
-@router.get("/v1/jobs/{id}/results/{n}/error-map", response_class=FileResponse)
+@router.get("/v1/jobs/{id}/results/{n}/error-map", response_class=StreamingResponse)
 async def get_error_map(
-    id: str, n: Annotated[int, Path(ge=0)], query: Annotated[MapQuery, Query()], backend: UseBackend
-) -> FileResponse:
+    id: str, n: Annotated[int, Path(ge=0)], query: Annotated[MapQuery, Query()], backend: UseBackend, team: Team
+) -> StreamingResponse:
     """The reference coloured by the damage in decode `n`, counted from 0: as PLY, or as a PNG beside both."""
     check_choice("format", query.format, list(MEDIA_TYPES))
-    drawing_id = await run_in_threadpool(_queue, backend, id, n, query.kind)
+    drawing_id = await run_in_threadpool(_queue, backend, team, id, n, query.kind)
     try:
-        state = await settled(backend, drawing_id, deadline_in(MAX_WAIT_SECONDS))
+        state, _, results = await settled(backend, team, drawing_id, deadline_in(MAX_WAIT_SECONDS))
         if state.error:
             raise RequestError(state.error["status"], state.error["code"], state.error["detail"])
         if state.status != "succeeded":
             raise RequestError(503, "no_worker", "no worker drew the error map in time; try again later")
-        (result,) = await run_in_threadpool(backend.jobs.results, drawing_id, 0, 1)
     finally:
         await run_in_threadpool(backend.jobs.delete, drawing_id)
-    return FileResponse(
-        backend.files.path(result["details"]["error_map"][query.format]),
+    return StreamingResponse(
+        backend.files.store.read(file_name(team, results[0]["details"]["error_map"][query.format])),
         media_type=MEDIA_TYPES[query.format],
-        filename=f"error-map-{n}.{query.kind}.{query.format}",
-        content_disposition_type="inline",
+        headers={"Content-Disposition": f'inline; filename="error-map-{n}.{query.kind}.{query.format}"'},
     )

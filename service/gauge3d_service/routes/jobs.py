@@ -1,5 +1,6 @@
 """Submit, follow, list, cancel and delete jobs."""
 
+import logging
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
@@ -8,7 +9,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from gauge3d_service.backend import Backend, UseBackend
+from gauge3d_service.admission import IdempotencyKey
+from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.polling import Page, Wait, deadline_in, settled
 from gauge3d_service.problems import ProblemDocument
 from gauge3d_service.submission import read_work, request_body_schema
@@ -16,6 +18,7 @@ from gauge3d_workers.jobs import JobNotFoundError
 from gauge3d_workers.records import Progress, State, Status, StoredFile, Work
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+log = logging.getLogger(__name__)
 
 
 class Job(BaseModel):
@@ -47,46 +50,52 @@ def _present(job_id: str, state: State, work: Work, results: list[dict[str, Any]
     return Job(id=job_id, results=results, reference=work.reference, options=work.options, **dict(state))
 
 
-def _with_results(backend: Backend, job_id: str, state: State, start: int = 0) -> Job:
-    results = backend.jobs.results(job_id, start, state.progress.completed)
-    return _present(job_id, state, backend.jobs.work(job_id), results)
+def submit(backend: Backend, work: Work, key: str | None = None) -> Job:
+    job_id = backend.admission.admit([work], lambda pipe: backend.jobs.stage(pipe, [work])[0][0], key, work)
+    state, _ = backend.jobs.get(work.team, job_id)
+    backend.dispatcher.wake()
+    log.info("job %s accepted", job_id, extra={"job": job_id, "team": work.team})
+    return _present(job_id, state, work, backend.jobs.results(job_id, 0, state.progress.completed))
 
 
 @router.post("", status_code=202, openapi_extra={"requestBody": request_body_schema()})
-async def create_job(request: Request, response: Response, backend: UseBackend) -> Job:
+async def create_job(
+    request: Request, response: Response, backend: UseBackend, team: Team, key: IdempotencyKey = None
+) -> Job:
     """Score one or more distorted files against a reference."""
-    work = await read_work(request, backend)
-    job_id, state = await run_in_threadpool(backend.jobs.create, work)
-    await run_in_threadpool(backend.dispatcher.wake)
-    response.headers["Location"] = f"{router.prefix}/{job_id}"
-    return _present(job_id, state, work, [])
+    job = await run_in_threadpool(submit, backend, await read_work(request, backend, team), key)
+    response.headers["Location"] = f"{router.prefix}/{job.id}"
+    return job
 
 
 @router.get("")
-def list_jobs(page: Annotated[Page, Query()], backend: UseBackend) -> JobList:
+def list_jobs(page: Annotated[Page, Query()], backend: UseBackend, team: Team) -> JobList:
     """Jobs, newest first."""
-    ids, next_cursor = page.of(backend.jobs.newest)
+    ids, next_cursor = page.of(team, backend.jobs.newest)
     jobs = []
     for job_id in ids:
         with suppress(JobNotFoundError):
-            jobs.append(_present(job_id, backend.jobs.state(job_id), backend.jobs.work(job_id), None))
+            jobs.append(_present(job_id, *backend.jobs.get(team, job_id), None))
     return JobList(jobs=jobs, next_cursor=next_cursor)
 
 
 @router.get("/{id}")
-async def get_job(id: str, poll: Annotated[Poll, Query()], backend: UseBackend) -> Job:
+async def get_job(id: str, poll: Annotated[Poll, Query()], backend: UseBackend, team: Team) -> Job:
     """The job as it is when it ends or the wait runs out, whichever comes first."""
-    state = await settled(backend, id, deadline_in(poll.wait), poll.after)
-    return await run_in_threadpool(_with_results, backend, id, state, poll.after or 0)
+    return _present(id, *await settled(backend, team, id, deadline_in(poll.wait), poll.after))
 
 
 @router.post("/{id}/cancel")
-def cancel_job(id: str, backend: UseBackend) -> Job:
+def cancel_job(id: str, backend: UseBackend, team: Team) -> Job:
     """End the job and keep the results that it has."""
-    return _with_results(backend, id, backend.jobs.cancel(id))
+    _, work = backend.jobs.get(team, id)
+    state = backend.jobs.cancel(id)
+    log.info("job %s canceled", id, extra={"job": id, "team": team})
+    return _present(id, state, work, backend.jobs.results(id, 0, state.progress.completed))
 
 
 @router.delete("/{id}", status_code=204)
-def delete_job(id: str, backend: UseBackend) -> None:
-    """Forget the job and its results, stopping it if need be. Its files stay."""
+def delete_job(id: str, backend: UseBackend, team: Team) -> None:
+    """Forget the job and its results, stopping it if need be. Its files stay until they expire."""
+    backend.jobs.get(team, id)
     backend.jobs.delete(id)

@@ -1,8 +1,10 @@
 """Submit and follow sweeps, and get their reports."""
 
+import logging
 from contextlib import suppress
 from dataclasses import fields
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any, get_type_hints
 
 from fastapi import APIRouter, Query, Response
@@ -15,16 +17,18 @@ from gauge3d.options import check_choice
 from gauge3d.sweep import outputs, report
 from gauge3d.sweep.analysis import analyse, anchors_of
 from gauge3d.sweep.baseline import as_baseline
-from gauge3d.sweep.plan import Comparison, find_faults
-from gauge3d_service.backend import Backend, UseBackend
+from gauge3d.sweep.plan import Comparison, Document, find_faults
+from gauge3d_service.admission import IdempotencyKey
+from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.polling import Page, Wait, deadline_in, settled
 from gauge3d_service.problems import ProblemDocument, RequestError
-from gauge3d_service.submission import OPTION_FIELDS, FileReference, check_stored
+from gauge3d_service.submission import OPTION_FIELDS, FileReference, check_options
 from gauge3d_workers.jobs import JobNotFoundError
 from gauge3d_workers.records import Progress, Status
 from gauge3d_workers.sweeps import Outline, Plan, SweepNotFoundError, split
 
 router = APIRouter(prefix="/v1/sweeps", tags=["sweeps"])
+log = logging.getLogger(__name__)
 
 _Label = Annotated[str, Field(min_length=1, max_length=1024)]
 _Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
@@ -79,6 +83,14 @@ class SweepList(BaseModel):
     next_cursor: str | None
 
 
+@lru_cache(maxsize=4)
+def _analysis(backend: Backend, sweep_id: str) -> Document:
+    """The results of a sweep whose jobs have all ended, which never change."""
+    plan, outline = backend.sweeps.plan(sweep_id), backend.sweeps.outline(sweep_id)
+    results = backend.sweeps.results(plan, outline, backend.jobs.states(list(outline.jobs)))
+    return analyse(plan.rows, results, plan.comparison)
+
+
 def _present(backend: Backend, sweep_id: str, outline: Outline, with_results: bool) -> Sweep:
     states = backend.jobs.states(list(outline.jobs))
     present = [state for state in states.values() if state]
@@ -87,15 +99,15 @@ def _present(backend: Backend, sweep_id: str, outline: Outline, with_results: bo
         completed=sum(state.progress.total if state.error else state.progress.completed for state in present),
         failed=sum(state.progress.total if state.error else state.progress.failed for state in present),
     )
-    about: dict[str, Any] = dict(outline) | {"id": sweep_id, "progress": progress, "jobs": list(outline.jobs)}
+    about = outline.model_dump(include={"contents", "codecs", "created_at"})
+    about |= {"id": sweep_id, "progress": progress, "jobs": list(outline.jobs)}
     if not all(state.finished for state in present):
         return Sweep(status="running" if any(state.started_at for state in present) else "queued", **about)
     if any(state is None or state.status == "canceled" for state in states.values()):
         return Sweep(status="canceled", **about)
     if with_results:
-        plan = backend.sweeps.plan(sweep_id)
         try:
-            about |= analyse(plan.rows, backend.sweeps.results(plan, outline, states), plan.comparison)
+            about |= _analysis(backend, sweep_id)
         except InputError as error:
             return Sweep(status="failed", error=ProblemDocument(**error.to_problem()), **about)
     return Sweep(status="succeeded", **about)
@@ -106,7 +118,7 @@ def _plan(request: BaseModel, backend: Backend) -> Plan:
     rows, given = options.pop("rows"), {name: options.pop(name) for name in _COMPARISON if name in options}
     if "baseline" in given:
         given["baseline"] = as_baseline(given["baseline"])
-    check_stored(options, [row[role] for row in rows for role in ("reference", "distorted")], backend)
+    check_options(options, backend)
     plan = Plan(rows=rows, options=options, comparison=Comparison(**given))
     if faults := [f"rows.{number}: {message}" for number, message in sorted(find_faults(plan.rows))]:
         raise InputError("\n".join(faults), "invalid_manifest")
@@ -115,21 +127,25 @@ def _plan(request: BaseModel, backend: Backend) -> Plan:
 
 
 @router.post("", status_code=202)
-def create_sweep(request: SweepRequest, response: Response, backend: UseBackend) -> Sweep:
+def create_sweep(
+    request: SweepRequest, response: Response, backend: UseBackend, team: Team, key: IdempotencyKey = None
+) -> Sweep:
     """Score the rows of a manifest across the workers, and compare its codecs."""
     plan = _plan(request, backend)
     shares = split(plan.rows, len(backend.roster.workers()), backend.settings.max_items)
-    sweep_id, outline = backend.sweeps.create(plan, shares)
-    for _ in shares:
-        backend.dispatcher.wake()
+    works = [plan.work(team, numbers) for numbers in shares]
+    sweep_id = backend.admission.admit(works, lambda pipe: backend.sweeps.stage(pipe, plan, works, shares), key, plan)
+    outline = backend.sweeps.get(team, sweep_id)
+    backend.dispatcher.top_up()
+    log.info("sweep %s accepted", sweep_id, extra={"sweep": sweep_id, "jobs": list(outline.jobs), "team": team})
     response.headers["Location"] = f"{router.prefix}/{sweep_id}"
     return _present(backend, sweep_id, outline, with_results=True)
 
 
 @router.get("")
-def list_sweeps(page: Annotated[Page, Query()], backend: UseBackend) -> SweepList:
+def list_sweeps(page: Annotated[Page, Query()], backend: UseBackend, team: Team) -> SweepList:
     """Sweeps, newest first."""
-    ids, next_cursor = page.of(backend.sweeps.newest)
+    ids, next_cursor = page.of(team, backend.sweeps.newest)
     sweeps = []
     for sweep_id in ids:
         with suppress(SweepNotFoundError):
@@ -138,21 +154,21 @@ def list_sweeps(page: Annotated[Page, Query()], backend: UseBackend) -> SweepLis
 
 
 @router.get("/{id}")
-async def get_sweep(id: str, poll: Annotated[Wait, Query()], backend: UseBackend) -> Sweep:
+async def get_sweep(id: str, poll: Annotated[Wait, Query()], backend: UseBackend, team: Team) -> Sweep:
     """The sweep as it is when it ends or the wait runs out, whichever comes first."""
-    deadline, outline = deadline_in(poll.wait), await run_in_threadpool(backend.sweeps.outline, id)
+    deadline, outline = deadline_in(poll.wait), await run_in_threadpool(backend.sweeps.get, team, id)
     for job_id, state in (await run_in_threadpool(backend.jobs.states, list(outline.jobs))).items():
         with suppress(JobNotFoundError):
-            if state and not state.finished and not (await settled(backend, job_id, deadline)).finished:
+            if state and not state.finished and not (await settled(backend, team, job_id, deadline)).state.finished:
                 break
     return await run_in_threadpool(_present, backend, id, outline, True)
 
 
 @router.get("/{id}/report", response_class=HTMLResponse)
-def get_report(id: str, backend: UseBackend, file: str = "report.html") -> Response:
+def get_report(id: str, backend: UseBackend, team: Team, file: str = "report.html") -> Response:
     """The HTML report of a sweep that has succeeded, or another of the files that `gauge3d sweep` writes."""
     check_choice("file", file, list(outputs.FILES))
-    sweep = _present(backend, id, backend.sweeps.outline(id), with_results=True)
+    sweep = _present(backend, id, backend.sweeps.get(team, id), with_results=True)
     if sweep.error:
         raise InputError(sweep.error.detail, sweep.error.code)
     if not sweep.model_extra:
@@ -163,13 +179,13 @@ def get_report(id: str, backend: UseBackend, file: str = "report.html") -> Respo
 
 
 @router.post("/{id}/cancel")
-def cancel_sweep(id: str, backend: UseBackend) -> Sweep:
+def cancel_sweep(id: str, backend: UseBackend, team: Team) -> Sweep:
     """Cancel the sweep's jobs that have not ended."""
-    backend.sweeps.cancel(id)
-    return _present(backend, id, backend.sweeps.outline(id), with_results=True)
+    backend.sweeps.cancel(outline := backend.sweeps.get(team, id))
+    return _present(backend, id, outline, with_results=True)
 
 
 @router.delete("/{id}", status_code=204)
-def delete_sweep(id: str, backend: UseBackend) -> None:
-    """Forget the sweep and its jobs. Its files stay."""
-    backend.sweeps.delete(id)
+def delete_sweep(id: str, backend: UseBackend, team: Team) -> None:
+    """Forget the sweep and its jobs. Its files stay until they expire."""
+    backend.sweeps.delete(id, backend.sweeps.get(team, id))

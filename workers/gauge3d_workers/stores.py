@@ -1,0 +1,122 @@
+"""Where files are kept: a folder or an S3 bucket. In both, a file is either there in full or not there."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import unquote, urlsplit
+
+from gauge3d import Gauge3dError
+from gauge3d_workers.settings import Settings
+
+CHUNK = 1 << 20
+
+
+class StoreError(Gauge3dError):
+    """Its cause, which may name the store's address, is for the log alone."""
+
+    status = 503
+    code = "store_unavailable"
+
+    def __init__(self) -> None:
+        super().__init__("the file store is unavailable; try again shortly")
+
+
+class Store(Protocol):
+    incoming: Path  # The local folder in which files are written before `put`.
+
+    def __contains__(self, name: str) -> bool: ...
+
+    def put(self, name: str, part: Path) -> None:
+        """Store a finished file of `incoming`, which may be moved."""
+
+    def read(self, name: str) -> Iterator[bytes]:
+        """The file in pieces. A missing one raises FileNotFoundError."""
+
+    def delete(self, name: str) -> None: ...
+
+
+def open_store(settings: Settings) -> Store:
+    if settings.store_url is None:
+        return FolderStore(settings.data_dir / "files")
+    url = urlsplit(settings.store_url)
+    if url.scheme == "s3":
+        return S3Store(settings.store_url, settings.data_dir / "incoming")
+    return FolderStore(Path(unquote(url.path) if url.scheme else settings.store_url))
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.incoming = root / "incoming"
+
+    def __contains__(self, name: str) -> bool:
+        return (self.root / name).exists()
+
+    def put(self, name: str, part: Path) -> None:
+        target = self.root / name
+        is_new_folder = not target.parent.exists()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _sync(part)
+        part.replace(target)
+        for folder in Path(name).parents if is_new_folder else [Path(name).parent]:
+            _sync(self.root / folder)
+
+    def read(self, name: str) -> Iterator[bytes]:
+        with (self.root / name).open("rb") as file:
+            yield from iter(lambda: file.read(CHUNK), b"")
+
+    def delete(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class S3Store:
+    """The endpoint, region and credentials come from the AWS_* variables."""
+
+    def __init__(self, url: str, incoming: Path) -> None:
+        from obstore.store import S3Store as Bucket
+
+        self.incoming = incoming
+        with _translated():
+            self._bucket = Bucket.from_url(url, retry_config={"max_retries": 3})
+
+    def __contains__(self, name: str) -> bool:
+        with suppress(FileNotFoundError), _translated():
+            return bool(self._bucket.head(name))
+        return False
+
+    def put(self, name: str, part: Path) -> None:
+        try:
+            with _translated():
+                self._bucket.put(name, part, max_concurrency=4)
+        except FileNotFoundError as error:  # It is the bucket that is missing.
+            raise StoreError from error
+
+    def read(self, name: str) -> Iterator[bytes]:
+        with _translated():
+            size = self._bucket.head(name)["size"]
+            for start in range(0, size, 16 * CHUNK):  # In ranges, because the client's time limit is per request.
+                yield bytes(self._bucket.get_range(name, start=start, end=min(start + 16 * CHUNK, size)))
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError), _translated():
+            self._bucket.delete(name)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    from obstore.exceptions import BaseError
+
+    try:
+        yield
+    except BaseError as error:
+        raise StoreError from error
