@@ -1,16 +1,20 @@
 """Local paths for a worker's stored files: in the store if that is a folder, and otherwise in a cache of copies."""
 
 import hashlib
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from gauge3d_workers.files import new_part
+from gauge3d_workers.files import drop_parts, new_part
 from gauge3d_workers.lifetime import try_lock
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.stats import Stats
 from gauge3d_workers.stores import FolderStore, Store, StoreError
+
+
+def _flat(name: str) -> str:
+    return name.replace("/", ".")
 
 
 class Downloads:
@@ -35,10 +39,10 @@ class Downloads:
     def trim(self) -> None:
         """Delete the least recently used copies until the cache is within its limit."""
         if self._folder is not None:
-            wait(self._started.values())
-            self._started.clear()
-            total = 0
-            for copy in sorted(self._folder.iterdir(), key=lambda copy: -copy.stat().st_mtime_ns):
+            self._started = {name: future for name, future in self._started.items() if not future.done()}
+            busy, total = set(map(_flat, self._started)), 0
+            copies = [copy for copy in self._folder.glob("teams.*") if copy.name not in busy]
+            for copy in sorted(copies, key=lambda copy: -copy.stat().st_mtime_ns):
                 total += copy.stat().st_size
                 if total > self._limit:
                     copy.unlink()
@@ -46,17 +50,18 @@ class Downloads:
     def _take_folder(self, cache: Path) -> Path:
         """The first that no other worker holds, so that a worker's successor finds its copies."""
         cache.mkdir(0o700, parents=True, exist_ok=True)
-        self._store.incoming.mkdir(0o700, exist_ok=True)
+        self._store.incoming.mkdir(0o700, exist_ok=True)  # For error maps.
         for number in count():
             self._lock = (cache / f"{number}.lock").open("ab")
             if try_lock(self._lock):
                 break
             self._lock.close()
         (folder := cache / str(number)).mkdir(exist_ok=True)
+        drop_parts(folder)
         return folder
 
     def _fetch(self, name: str, folder: Path) -> Path:
-        copy, digest = folder / name.replace("/", "."), hashlib.sha256()
+        copy, digest = folder / _flat(name), hashlib.sha256()
         self._stats.looked_up("file", copy.exists())
         if copy.exists():
             copy.touch()

@@ -27,12 +27,16 @@ def prepare_store(store: Store) -> None:
     if isinstance(store, FolderStore):
         store.root.mkdir(0o700, parents=True, exist_ok=True)
     store.incoming.mkdir(exist_ok=True)
-    for part in store.incoming.glob("*.part"):
-        part.unlink(missing_ok=True)
+    drop_parts(store.incoming)
     if MARKER not in store:
         with new_part(store.incoming) as part:
             part.write_text(f"{FORMAT}\n")
             store.put(MARKER, part)
+
+
+def drop_parts(folder: Path) -> None:
+    for part in folder.glob("*.part"):
+        part.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -86,6 +86,9 @@ class S3Store:
         from obstore.store import S3Store as Bucket
 
         self.incoming = incoming
+        # The default limit of 30 s covers a whole download. Options given as arguments would hide AWS_ALLOW_HTTP.
+        os.environ.setdefault("AWS_TIMEOUT", "1h")
+        os.environ.setdefault("AWS_READ_TIMEOUT", "60s")
         with _translated():
             self._bucket = Bucket.from_url(url, retry_config={"max_retries": 3})
 
@@ -103,9 +106,7 @@ class S3Store:
 
     def read(self, name: str) -> Iterator[bytes]:
         with _translated():
-            size = self._bucket.head(name)["size"]
-            for start in range(0, size, 16 * CHUNK):  # In ranges, because the client's time limit is per request.
-                yield bytes(self._bucket.get_range(name, start=start, end=min(start + 16 * CHUNK, size)))
+            yield from map(bytes, self._bucket.get(name).stream(CHUNK))
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError), _translated():
