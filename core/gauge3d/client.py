@@ -74,11 +74,13 @@ class Client:
         job = self._submit("/v1/jobs", request | {"distorted": files or [request["reference"]]})
         scored: list[Result] = []
         with self._canceled_on_interrupt(path := f"/v1/jobs/{job['id']}"):
-            while job["status"] in ("queued", "running"):
-                job = self._poll(path, wait=_POLL_SECONDS, after=len(scored))
+            while True:  # The answer to a repeated submission may have results already.
                 scored += map(Result.from_dict, job["results"])
                 if on_progress is not None:
                     on_progress(min(len(scored) + len(others) - len(files), len(others)))
+                if job["status"] not in ("queued", "running"):
+                    break
+                job = self._poll(path, wait=_POLL_SECONDS, after=len(scored))
         if len(scored) < job["progress"]["total"]:
             raise _failure("job", job)
 
@@ -110,10 +112,12 @@ class Client:
         ]
         sweep = self._submit("/v1/sweeps", request)
         with self._canceled_on_interrupt(path := f"/v1/sweeps/{sweep['id']}"):
-            while sweep["status"] in ("queued", "running"):
-                sweep = self._poll(path, wait=_POLL_SECONDS if on_progress is None else 1)
+            while True:
                 if on_progress is not None:
                     on_progress(sweep["progress"]["completed"])
+                if sweep["status"] not in ("queued", "running"):
+                    break
+                sweep = self._poll(path, wait=_POLL_SECONDS if on_progress is None else 1)
         if sweep["status"] != "succeeded":
             raise _failure("sweep", sweep)
         return {key: value for key, value in sweep.items() if key not in _ABOUT_A_SWEEP}
