@@ -29,8 +29,8 @@ class Server(uvicorn.Server):
 
 def main() -> None:
     stop_with_supervisor()
-    log_as_json("api")
     backend = Backend(Settings.load())
+    log_as_json("api", backend.settings.log_level)
     tempfile.tempdir = str(backend.files.store.incoming)  # Multipart uploads spool here; /tmp may be held in memory.
     repeat(backend.dispatcher.reap, 1)
     repeat(backend.expiry.run, min(60, backend.settings.job_seconds, backend.settings.file_seconds))

@@ -76,7 +76,7 @@ def test_the_page_asks_for_a_token_and_sends_it(browser, shared_server, tokens, 
             page.get_by_role("link", name="Download as PLY").click()
         assert download.value.path().read_bytes().startswith(b"ply")
         page.get_by_role("link", name="Report").first.click()
-        expect(page.locator("#verdict")).to_contain_text("Passed")
+        expect(page.locator("#verdict")).to_have_text("Scored, with no gate set")
         expect(page.locator("table").first).to_have_css("border-collapse", "collapse")
 
 

@@ -13,7 +13,7 @@ import psutil
 
 from service.harness import Server, eventually, local_results, untimed
 
-JOBS, SEED = map(int, os.environ.get("GAUGE3D_TEST_FAULTS", "24:1").split(":"))
+JOBS, SEED = map(int, os.environ.get("GAUGE3D_TEST_FAULTS", "30:1").split(":"))
 JOBS_PER_KILL = 6
 VICTIMS = {"scoring": None, "worker": "gauge3d_workers", "API": "gauge3d_service", "Redis": "redis|valkey", "all": ""}
 

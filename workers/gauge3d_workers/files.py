@@ -69,11 +69,14 @@ class FileStore:
         """Delete the files that were last used before that time and that no job names."""
         for name in self._redis.zrangebyscore(keys.FILES, "-inf", before):
             with self.pinned:
-                if (self._redis.zscore(keys.FILES, name) or 0) <= before:
-                    if not self._redis.exists(keys.users_of(name)):
-                        self.expired += 1
-                        self.store.delete(name)
-                    self._redis.zrem(keys.FILES, name)  # Deleting a job that names it will list it again.
+                if (self._redis.zscore(keys.FILES, name) or 0) > before:
+                    continue
+                if self._redis.exists(keys.users_of(name)):
+                    self._redis.zadd(keys.FILES, {name: time.time()})
+                else:
+                    self.expired += 1
+                    self.store.delete(name)
+                    self._redis.zrem(keys.FILES, name)
 
     def check_room(self, size: int) -> None:
         """Uploads leave some of the disk free, since Redis stops when it cannot write."""

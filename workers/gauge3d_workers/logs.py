@@ -5,7 +5,7 @@ import logging
 from pythonjsonlogger.json import JsonFormatter
 
 
-def log_as_json(role: str) -> None:
+def log_as_json(role: str, level: str = "warning") -> None:
     handler = logging.StreamHandler()
     names = {"levelname": "level", "name": "logger", "process": "pid"}
     fields = ["levelname", "name", "process", "message"]
@@ -13,4 +13,4 @@ def log_as_json(role: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     for package in ("gauge3d_service", "gauge3d_workers"):
-        logging.getLogger(package).setLevel(logging.INFO)
+        logging.getLogger(package).setLevel(level.upper())

@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -72,6 +72,7 @@ class Settings(BaseModel):
     item_seconds: float = Field(default=900, gt=0, description="how long a worker may go without giving a result")
     lease_seconds: float = Field(default=8, ge=1, description="how long a silent worker keeps its job")
     shutdown_seconds: float = Field(default=30, ge=0, description="how long running jobs may take to end on a stop")
+    log_level: Literal["info", "warning"] = Field(default="info", description="info, which logs each job, or warning")
 
     @field_validator("device")
     @classmethod

@@ -76,6 +76,6 @@ def _score_next_job(task: Any) -> None:
     _process().score_next_job(task.request.id)
 
 
-signals.setup_logging.connect(lambda **_: log_as_json("worker"), weak=False)
+signals.setup_logging.connect(lambda **_: log_as_json("worker", Settings.load().log_level), weak=False)
 signals.worker_process_init.connect(_start)
 shared_task(name=TASK, bind=True)(_score_next_job)

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             rows.append(Row("sample", codec, rate, reference, decode, len(bitstream)))
 
         print("Starting the service. The first start ever compiles the kernels.", file=sys.stderr)
-        settings = Settings(data_dir=folder / "service", port=0, workers=1, device=device)
+        settings = Settings(data_dir=folder / "service", port=0, workers=1, device=device, log_level="warning")
         with run_service(settings) as url, Client(url) as client:
             print(f"Scoring {len(rows)} decodes on {url}.", file=sys.stderr)
             results = client.sweep(rows)
