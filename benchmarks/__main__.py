@@ -12,6 +12,7 @@ SUITES = {
     "meshes": "the mesh metrics, beside MSDM2",
     "formats": "reading each format, beside the fastest Python library for it",
     "sweep": "a whole sweep through a running service",
+    "service": "what the service adds: a small job's delay, polls, and the memory of the API and a worker",
     "paper_tables": "saliency statistics and scores to set beside the TPDMVS paper's",
     "search": "nearest-neighbour search, beside SciPy and Open3D, or CuPy",
     "gpu": "the GPU beside the CPU, from arrays in host memory",
