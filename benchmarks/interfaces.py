@@ -13,7 +13,7 @@ from gauge3d_workers.settings import Settings
 
 @contextmanager
 def service(folder: Path, device: str) -> Iterator[gauge3d.Client]:
-    settings = Settings(data_dir=folder / "service", port=0, workers=1, device=device)
+    settings = Settings(data_dir=folder / "service", port=0, workers=1, log_level="warning", device=device)
     with run_service(settings) as url, gauge3d.Client(url) as client:
         yield client
 

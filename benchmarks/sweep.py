@@ -23,7 +23,9 @@ def run(args: argparse.Namespace) -> None:
         folder = Path(name)
         copies = [with_marker(file, folder / file.name) for file in files]
         (manifest := folder / "sweep.csv").write_text(re.sub(r"[^,\n]*/", "", (args.data / "sweep.csv").read_text()))
-        with run_service(Settings(data_dir=folder / "service", port=0, workers=1, device=args.device)) as url:
+        with run_service(
+            Settings(data_dir=folder / "service", port=0, workers=1, log_level="warning", device=args.device)
+        ) as url:
             command = [COMMAND, "sweep", manifest, "--out", folder / "out"]
             repeat = process([*command, "--server", url])
 

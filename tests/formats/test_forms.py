@@ -177,3 +177,18 @@ def test_what_is_written_reads_back_without_other_formats_libraries(tmp_path):
 def test_a_laz_of_several_chunks(load):
     points, colors = writers.random_cloud(0, 120_000)
     assert_same(load("cloud.laz", writers.las(points, colors, compress=True)), points, colors)
+
+
+@pytest.mark.parametrize("rarity", [3, 300, 30_000])
+def test_plain_lines_and_untidy_ones_are_counted_alike(rarity):
+    rng = np.random.default_rng(rarity)
+    gaps = rng.choice([" ", " ", "\n"], 90_000).astype(object)
+    untidy = rng.integers(0, rarity, len(gaps)) == 0
+    gaps[untidy] = rng.choice(["  ", " \n", "\n ", "\r\n", "\n\n", "\t", "e1 "], untidy.sum())
+    text = "".join(f"{number / 8}{gap}" for number, gap in zip(rng.integers(-9999, 9999, len(gaps)), gaps, strict=True))
+    lines, rows = (
+        split_lines(np.frombuffer(text.encode(), np.uint8)),
+        list(filter(None, map(str.split, text.splitlines()))),
+    )
+    assert (lines.end - lines.first).tolist() == list(map(len, rows))
+    assert lines.values.tolist() == [float(word) for row in rows for word in row]

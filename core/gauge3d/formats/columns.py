@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gauge3d.compute.threads import in_chunks, thread_count
 from gauge3d.errors import InputError
 from gauge3d.formats.limits import malformed
 
@@ -21,6 +22,7 @@ NAMES = {
 _PACKED = ["rgb", "rgba"]
 KNOWN_NAMES = frozenset(" ".join(name for names in (*NAMES.values(), _PACKED) for name in names).split())
 _SAMPLE = 4096
+_ROWS_IN_CACHE = 1 << 15
 
 
 def find(present: Iterable[str], spellings: Sequence[str]) -> list[str]:
@@ -54,7 +56,7 @@ def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = Non
             if any(column.ndim != 1 or column.dtype.kind not in "iuf" for column in chosen):
                 raise malformed(f"{', '.join(names)} must hold one number for each point")
             if declared and not (attribute == "points" and _exceeds_float32(chosen)):
-                chosen = [_as_declared(name, columns[name], declared[name], attribute) for name in names]
+                chosen = _as_declared(dict(zip(names, chosen, strict=True)), declared, attribute)
             if attribute == "colors":  # Some programs declare bytes as signed.
                 chosen = [column.view(np.uint8) if column.dtype == np.int8 else column for column in chosen]
             attributes[attribute] = side_by_side(chosen) if len(chosen) > 1 else chosen[0]
@@ -65,18 +67,35 @@ def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = Non
     return attributes
 
 
-def _as_declared(name: str, column: NDArray[Any], dtype: np.dtype[Any], attribute: str) -> NDArray[Any]:
+def _as_declared(columns: Columns, declared: Mapping[str, np.dtype[Any]], attribute: str) -> list[NDArray[Any]]:
+    """Columns of float64 in their declared types, or in one that holds them all. Integers must fit exactly."""
+    types = {name: _storage(column, declared[name], attribute) for name, column in columns.items()}
+    count = len(next(iter(columns.values())))
+    table, misfits = np.empty((count, len(columns)), np.result_type(*types.values())), []
+
+    def narrow(start: int, stop: int) -> None:
+        for first in range(start, stop, _ROWS_IN_CACHE):
+            rows = slice(first, min(first + _ROWS_IN_CACHE, stop))
+            for place, (name, column) in enumerate(columns.items()):
+                with np.errstate(all="ignore"):
+                    table[rows, place] = cast = column[rows].astype(types[name])
+                if cast.dtype.kind != "f" and (wrong := cast != column[rows]).any():
+                    misfits.append((first + int(wrong.argmax()), name))
+
+    in_chunks(narrow, count, _ROWS_IN_CACHE, thread_count())
+    if misfits:
+        row, name = min(misfits)
+        raise malformed(f"{name!r} is declared as {types[name].name} but holds {columns[name][row]:.10g}")
+    return list(table.T)
+
+
+def _storage(column: NDArray[Any], dtype: np.dtype[Any], attribute: str) -> np.dtype[Any]:
     if dtype.kind == "f":
         opaque_integers = attribute == "packed" and ((column >= 0xFF000000) & (column <= 0xFFFFFFFF)).all()
-        return column.astype(np.uint32 if opaque_integers else dtype, copy=False)
+        return np.dtype(np.uint32) if opaque_integers else dtype
     if attribute in ("points", "normals"):
-        return column
-    if attribute == "colors" and dtype == np.int8 and column.max() > 127:
-        dtype = np.dtype(np.uint8)
-    cast = column.astype(dtype)
-    if (wrong := cast != column).any():
-        raise malformed(f"{name!r} is declared as {dtype.name} but holds {column[wrong.argmax()]:.10g}")
-    return cast
+        return column.dtype
+    return np.dtype(np.uint8) if attribute == "colors" and dtype == np.int8 and column.min() >= 0 else dtype
 
 
 def _exceeds_float32(axes: list[NDArray[Any]]) -> bool:

@@ -1,5 +1,6 @@
 """A file's bytes, and the choice of the reader for them."""
 
+import mmap
 import re
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -16,6 +17,7 @@ from gauge3d.mesh import Model
 
 _BOM = b"\xef\xbb\xbf"
 _HEAD = 1 << 16
+_MAPPED_FROM = 1 << 20  # Mapping a larger file spares a copy that would take as long as parsing it.
 _COMMENTS = rb"(?:\s++|#[^\r\n]*+)*+"
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]|\0[^\0]")
 # The modules of this package that read, and how their files begin.
@@ -65,8 +67,12 @@ class File:
 def read_bytes(path: Path) -> NDArray[np.uint8]:
     try:
         if path.is_file():
-            check_limit(path.stat().st_size, MAX_BYTES, "bytes")
-            return np.fromfile(path, np.uint8)
+            size = path.stat().st_size
+            check_limit(size, MAX_BYTES, "bytes")
+            if size < _MAPPED_FROM:
+                return np.fromfile(path, np.uint8)
+            with path.open("rb") as file:
+                return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         content = bytearray()
         with path.open("rb") as pipe:
             while piece := pipe.read(1 << 24):

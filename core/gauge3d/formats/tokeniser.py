@@ -22,6 +22,7 @@ NUMBER, WORD, EMPTY, HARD = range(4)
 # Added to the kind of a token that follows a delimiter, unless the delimiters part whole fields.
 JOINED = 4
 
+_ONES = 0x0101010101010101
 _POWERS = 250
 _FULL = 10**17
 _NAN, _INF, _INFINITY = (int.from_bytes(word) for word in (b"nan", b"inf", b"infini"))
@@ -46,8 +47,13 @@ def powers_of_ten() -> NDArray[np.float64]:
 
 
 @inline
+def _unchecked(text: Array, i: int) -> Any:
+    return np.int64(text[np.uint64(i)])
+
+
+@inline
 def _byte(text: Array, i: int) -> Any:
-    return np.int64(text[np.uint64(i)]) if i < len(text) else np.int64(10)
+    return _unchecked(text, i) if i < len(text) else np.int64(10)
 
 
 @inline
@@ -63,12 +69,49 @@ def _first_line(text: Array, block: int, stop: int, syntax: Syntax) -> int:
     return i
 
 
+@inline
+def _count_plain_lines(text: Array, start: int, stop: int) -> tuple[int, int, int]:
+    """Count eight bytes at a time, as far as there are only decimals, each with one space or line feed after it.
+
+    Gives the end of the last whole line of that kind, and the lines and tokens up to there.
+    """
+    i, lines, tokens, after_gap = start, 0, 0, 1
+    while i + 8 <= stop:
+        word = 0
+        for k in range(8):
+            word |= _unchecked(text, i + k) << 8 * k
+        feeds, spaces = _bytes_from(word, 10) & ~_bytes_from(word, 11), _bytes_from(word, 32) & ~_bytes_from(word, 33)
+        digits = _bytes_from(word, 48) & ~_bytes_from(word, 58) | _bytes_from(word, 45) & ~_bytes_from(word, 47)
+        gaps = feeds | spaces
+        if word & _ONES << 7 or gaps | digits != _ONES or gaps & (gaps << 8 | after_gap):
+            break
+        lines, tokens, after_gap = lines + _sum_bytes(feeds), tokens + _sum_bytes(gaps), gaps >> 56
+        i += 8
+    while i > start and text[i - 1] != 10:
+        i -= 1
+        tokens -= 1 if text[i] == 32 else 0
+    return i, lines, tokens
+
+
+@inline
+def _bytes_from(word: int, least: int) -> Any:
+    """1 in each byte of a word of ASCII that is `least` or more."""
+    return np.int64(np.uint64(word) + np.uint64((128 - least) * _ONES)) >> 7 & _ONES
+
+
+@inline
+def _sum_bytes(word: int) -> Any:
+    return np.int64(np.uint64(word) * np.uint64(_ONES)) >> 56
+
+
 @kernel(grain=2)
 def count_tokens(block: int, text: Array, syntax: Syntax, counts: Array) -> None:
     stop = min((block + 1) * BLOCK, len(text))
     i = _first_line(text, block, stop, syntax)
     lines = tokens = 0
     sticky = 1 if syntax.whole_fields else 0
+    if not sticky:
+        i, lines, tokens = _count_plain_lines(text, i, stop)
     while i < stop:
         line_start = tokens
         while True:

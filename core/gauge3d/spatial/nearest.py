@@ -12,6 +12,7 @@ from gauge3d.spatial.forest import Forest, next_leaf, start_walk
 
 # A candidate is one integer: the bits of its squared distance above its tag. This one is as far as float32 goes.
 _NOBODY = 0x7F7FFFFE << 32
+_SHORT = 16  # A CPU inserts into a list of up to this length faster than it could guess whether it need to.
 _MIXER = 0x2545F491
 
 
@@ -68,7 +69,7 @@ def find_nearest(
         for i in range(start, stop):
             dx, dy, dz = x - points[i, 0], y - points[i, 1], z - points[i, 2]
             candidate = lanes.bits_of_f32(dx * dx + dy * dy + dz * dz) << 32 | (i if tags is None else tags.values[i])
-            if lanes.some(candidate < nearest[k - 1]):
+            if (k <= _SHORT and lanes.WIDTH > 1) or lanes.some(candidate < nearest[k - 1]):
                 for rank in range(k - 1, 0, -1):
                     nearest[rank] = lanes.minimum(nearest[rank], lanes.maximum(nearest[rank - 1], candidate))
                 nearest[0] = lanes.minimum(nearest[0], candidate)
