@@ -10,6 +10,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
+from gauge3d.compute.vec3 import row, set_row
 from gauge3d.spatial.curves import hilbert_key, morton_key
 from gauge3d.spatial.forest import Forest, build_forest, locate
 
@@ -49,7 +50,7 @@ def build_index(device: Device, points: Array, keys: Array, grid: Grid, corners:
 
 
 def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, narrow: bool = False) -> Sorted:
-    """Sort points that lie in the cube of that lower corner and side. With `narrow`, round them to float32 first."""
+    """Sort points that mostly lie in the cube of that corner and side. With `narrow`, round them to float32 first."""
     count = len(points)
     bits = (63 - count.bit_length()) // 3  # Few enough to sort in one pass.
     scale = 2.0 ** (bits - max(math.frexp(side)[1], -900))  # A power of two, so that cells line up with voxels.
@@ -61,6 +62,12 @@ def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, n
     device.launch(_gather_points, count, points, narrow, order, keys, ordered, crowded)
     crowded = device.nonzero(crowded)
     if len(crowded) and _differ_within_cells(device, ordered, keys, crowded):
+        if 2 * len(crowded) > count:  # If far outliers have stretched the grid, lay it over the rest.
+            axes = [ordered[:, axis][crowded] for axis in range(3)]
+            inner_low, inner_high = np.array([(float(axis.min()), float(axis.max())) for axis in axes]).T
+            if (inner_side := float((inner_high - inner_low).max())) < side / 8:
+                del axes, ordered, keys, order
+                return sort_points(device, points, inner_low, inner_side, narrow)
         moved = _sort_within_cells(device, ordered, keys, crowded, bits, _FLOAT32_BITS if narrow else 64)
         ordered[crowded], order[crowded] = ordered[moved], order[moved]
     return Sorted(ordered, keys, order, grid, len(crowded) > 0)
@@ -74,15 +81,18 @@ def distinct_runs(device: Device, points: Array) -> Array:
 
 
 @inline
-def _cell(coordinate: Value, low: float, grid: Grid) -> Value:
-    return lanes.i64(
-        lanes.minimum(lanes.maximum((coordinate - low) * grid.scale, 0.0), lanes.f64((1 << grid.bits) - 1))
-    )
+def _cell(position: Value, cells: float) -> Value:
+    return lanes.i64(lanes.minimum(lanes.maximum(position, 0.0), cells - 1.0))
 
 
 @inline
 def _key(grid: Grid, x: Value, y: Value, z: Value) -> Value:
-    return hilbert_key(_cell(x, grid.x, grid), _cell(y, grid.y, grid), _cell(z, grid.z, grid), grid.bits)
+    """Points far outside the grid come last, so that they swell the boxes of few leaves."""
+    x, y, z = (x - grid.x) * grid.scale, (y - grid.y) * grid.scale, (z - grid.z) * grid.scale
+    cells = lanes.f64(1 << grid.bits)
+    far = (lanes.minimum(lanes.minimum(x, y), z) < -cells) | (lanes.maximum(lanes.maximum(x, y), z) > 2.0 * cells)
+    key = hilbert_key(_cell(x, cells), _cell(y, cells), _cell(z, cells), grid.bits)
+    return lanes.where(far, (1 << 3 * grid.bits) - 1, key)
 
 
 @inline
@@ -109,9 +119,10 @@ def _key_points(packet: int, points: Array, narrow: bool, grid: Grid, keys: Arra
 
 @kernel(grain=32768)
 def _gather_points(i: int, points: Array, narrow: bool, order: Array, keys: Array, out: Array, crowded: Array) -> None:
-    for axis in range(3):
-        out[i, axis] = _widen(points[order[i], axis], narrow)
-    crowded[i] = (i > 0 and keys[i] == keys[i - 1]) or (i + 1 < len(keys) and keys[i] == keys[i + 1])
+    x, y, z = row(points, order[i])
+    set_row(out, i, (_widen(x, narrow), _widen(y, narrow), _widen(z, narrow)))
+    before, after = max(i - 1, 0), min(i + 1, len(keys) - 1)
+    crowded[i] = ((before < i) & (keys[i] == keys[before])) | ((i < after) & (keys[i] == keys[after]))
 
 
 @kernel(grain=65536)
@@ -135,8 +146,7 @@ def _find_difference(item: int, points: Array, keys: Array, crowded: Array, foun
 def _sort_within_cells(device: Device, points: Array, keys: Array, crowded: Array, bits: int, precision: int) -> Array:
     """Order the points that share a cell along a Morton curve over the bits of their coordinates.
 
-    That curve has no limit of range or resolution, so the tree stays good even if a far outlier leaves the rest of
-    the cloud in one cell.
+    That curve has no limit of range or resolution, so the tree stays usable however many share a cell.
     """
     for shift in range(64 - precision, 64, bits):
         digits = device.empty(len(crowded), np.int64)
