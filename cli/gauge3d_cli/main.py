@@ -1,6 +1,8 @@
 """Parse the command line, run one subcommand and turn its outcome into an exit status."""
 
 import argparse
+import atexit
+import gc
 import sys
 import traceback
 from collections.abc import Sequence
@@ -27,6 +29,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Spares a last collection of everything that was imported.
     argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="gauge3d", description="Quality scores for compressed point clouds.")
     parser.add_argument("--version", action="version", version=f"gauge3d {__version__}")

@@ -29,18 +29,22 @@ def _loop(start: int, stop: int, arguments: tuple[Any, ...]) -> None:
 
 
 def _compile(entry: Any, arguments: tuple[Any, ...]) -> Any:
-    loop = numba.njit(entry, **_OPTIONS)
-    with suppress(RuntimeError):  # Neither the install folder nor the user's cache folder is writable.
-        loop.enable_caching()
-    # Kernels fill the SIMD lanes themselves. LLVM's attempts on their short inner loops only slow them down.
+    loop, signature = numba.njit(entry, **_OPTIONS), (numba.int64, numba.int64, numba.typeof(arguments))
     with global_compiler_lock:
+        # It fails if neither the install folder nor the user's cache folder is writable, or an entry has just gone.
+        with suppress(RuntimeError, OSError):
+            loop.enable_caching()
+            # Numba's own route first imports all of its compiler and SciPy, which takes longer than most scores.
+            if cached := loop._cache._load_overload(signature, loop.targetctx):
+                loop.add_overload(cached)
+                return loop
+        announce_compiling("CPU")
+        # Kernels fill the SIMD lanes themselves. LLVM's attempts on their short inner loops only slow them down.
         setting, numba.config.LOOP_VECTORIZE = numba.config.LOOP_VECTORIZE, 0
         try:
-            loop.compile((numba.int64, numba.int64, numba.typeof(arguments)))
+            loop.compile(signature)
         finally:
             numba.config.LOOP_VECTORIZE = setting
-    if loop.stats.cache_misses:
-        announce_compiling("CPU")
     return loop
 
 
