@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gauge3d.compute.threads import in_chunks, thread_count
 from gauge3d.errors import InputError
 
 # Arithmetic on colours leaves some a little over their top.
 _ROUNDING = 1.001
+_ROWS_PER_THREAD = 1 << 16
+_WIDE = 256  # Points to a row when reducing, which lets NumPy use SIMD.
 
 
 class PointCloud:
@@ -64,24 +67,34 @@ def checked_array(name: str, values: Any, count: int | None, row: tuple[int, ...
 
 def _copy(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     """A contiguous copy. NumPy is slow over short rows, so they move whole or column by column."""
-    if array.flags.c_contiguous:
-        return array.astype(dtype)
-    if array.dtype == dtype and array.strides[1] == array.itemsize > 1:
-        return array.view(f"V{3 * array.itemsize}").copy().view(dtype)
     copy: NDArray[Any] = np.empty(array.shape, dtype)
-    for column in range(3):
-        copy[:, column] = array[:, column]
+
+    def copy_rows(start: int, stop: int) -> None:
+        source, target = array[start:stop], copy[start:stop]
+        if source.flags.c_contiguous:
+            target[...] = source
+        elif source.dtype == dtype and source.strides[1] == source.itemsize > 1:
+            target.view(f"V{3 * source.itemsize}")[...] = source.view(f"V{3 * source.itemsize}")
+        else:
+            for column in range(3):
+                target[:, column] = source[:, column]
+
+    in_chunks(copy_rows, len(array), _ROWS_PER_THREAD, thread_count())
     return copy
 
 
 def _bounds(points: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     if len(points) == 0:
         raise InputError("there are no points with finite coordinates", "no_points")
-    whole = len(points) - len(points) % 512
-    if whole:  # Reducing long rows first lets NumPy use SIMD.
-        rows = points[:whole].reshape(-1, 3 * 512)
-        points = np.concatenate([rows.min(axis=0).reshape(-1, 3), rows.max(axis=0).reshape(-1, 3), points[whole:]])
-    return points.min(axis=0).astype(np.float64), points.max(axis=0).astype(np.float64)
+    whole = len(points) - len(points) % _WIDE
+    rows, extremes = points[:whole].reshape(-1, 3 * _WIDE), [points[whole:]]
+
+    def reduce_rows(start: int, stop: int) -> None:
+        extremes.extend(each(rows[start:stop], axis=0).reshape(-1, 3) for each in (np.min, np.max))
+
+    in_chunks(reduce_rows, len(rows), _ROWS_PER_THREAD // _WIDE, thread_count())
+    axes = np.concatenate(extremes).T.astype(np.float64, order="C") + 0.0  # -0 becomes 0, whichever thread came first.
+    return axes.min(axis=1), axes.max(axis=1)
 
 
 def _to_8_bit(colors: NDArray[Any]) -> NDArray[np.uint8]:

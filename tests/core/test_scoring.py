@@ -187,3 +187,12 @@ def test_kernels_are_cached_when_the_install_folder_cannot_be_written(tmp_path):
     assert f"data saved to '{tmp_path / 'home'}" in first
     assert f"data loaded from '{tmp_path / 'home'}" in second
     assert second.endswith("[0 2 3]\n")
+
+
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda array: array])
+def test_a_large_cloud_is_copied_and_bounded_whole_from_any_layout(layout):
+    table = np.random.default_rng(0).normal(size=(300_001, 5))
+    table[123_456, 1] = np.nan
+    cloud, kept = PointCloud(layout(table[:, :3])), np.delete(table[:, :3], 123_456, axis=0)
+    np.testing.assert_array_equal(cloud.points, kept)
+    np.testing.assert_array_equal([cloud.low, cloud.high], [kept.min(axis=0), kept.max(axis=0)])

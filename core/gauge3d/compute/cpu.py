@@ -58,19 +58,13 @@ def _unpack(i: int, keys: Array, lowest: int, index_bits: int, order: Array) -> 
     keys[i], order[i] = (keys[i] >> index_bits) + lowest, keys[i] & (1 << index_bits) - 1
 
 
-def _sort_in_pieces(keys: Array, pieces: int) -> None:
-    """Partition the keys into so many equal pieces, and sort each on a thread of its own."""
-    ends = [len(keys) * piece // pieces for piece in range(pieces + 1)]
-
-    def split(first: int, stop: int) -> None:
-        if stop - first > 1:
-            middle = (first + stop) // 2
-            keys[ends[first] : ends[stop]].partition(ends[middle] - ends[first])
-            split(first, middle)
-            split(middle, stop)
-
-    split(0, pieces)
-    in_chunks(lambda piece, _: keys[ends[piece] : ends[piece + 1]].sort(), pieces, 1, pieces)
+def _partition(keys: Array, pieces: int) -> list[Array]:
+    """Move the keys into so many equal pieces, each of which can then be sorted on its own."""
+    if pieces == 1:
+        return [keys]
+    middle = len(keys) * (pieces // 2) // pieces
+    keys.partition(middle)
+    return _partition(keys[:middle], pieces // 2) + _partition(keys[middle:], pieces - pieces // 2)
 
 
 class CpuDevice(Device):
@@ -114,9 +108,10 @@ class CpuDevice(Device):
             order = self.sort(keys & ((1 << 63 - index_bits) - 1))[1]
             order = order[self.sort(keys[order] >> 63 - index_bits)[1]]
             return keys[order], order
-        order, pieces = np.empty(len(keys), np.int64), min(self._threads, len(keys) // _LEAST_PIECE + 1)
+        order = np.empty(len(keys), np.int64)
         self.launch(_pack, len(keys), keys, lowest, index_bits)
-        _sort_in_pieces(keys, pieces)
+        pieces = _partition(keys, min(self._threads, len(keys) // _LEAST_PIECE + 1))
+        in_chunks(lambda piece, _: pieces[piece].sort(), len(pieces), 1, len(pieces))
         self.launch(_unpack, len(keys), keys, lowest, index_bits, order)
         return keys, order
 

@@ -7,6 +7,7 @@ the third needs a library that is often missing.
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -44,7 +45,8 @@ def in_chunks(work: Callable[[int, int], None], count: int, grain: int, threads:
         for start in remaining:
             work(start, min(start + size, count))
 
-    helpers = [_pool("kernel").submit(drain) for _ in range(min(threads, len(starts)) - 1)]
+    # The context carries NumPy's handling of floating-point errors to the helpers.
+    helpers = [_pool("kernel").submit(copy_context().run, drain) for _ in range(min(threads, len(starts)) - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():

@@ -77,8 +77,7 @@ def _as_declared(columns: Columns, declared: Mapping[str, np.dtype[Any]], attrib
         for first in range(start, stop, _ROWS_IN_CACHE):
             rows = slice(first, min(first + _ROWS_IN_CACHE, stop))
             for place, (name, column) in enumerate(columns.items()):
-                with np.errstate(all="ignore"):
-                    table[rows, place] = cast = column[rows].astype(types[name])
+                table[rows, place] = cast = column[rows].astype(types[name])
                 if cast.dtype.kind != "f" and (wrong := cast != column[rows]).any():
                     misfits.append((first + int(wrong.argmax()), name))
 

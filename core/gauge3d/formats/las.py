@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.cloud import PointCloud
+from gauge3d.compute.threads import in_chunks, thread_count
 from gauge3d.errors import InputError
 from gauge3d.formats.columns import side_by_side
 from gauge3d.formats.file import File
@@ -42,9 +43,13 @@ def parse(file: File) -> PointCloud:
         check_points(count)
         records = np.ndarray(count, dtype, file.content, start)
     points = np.empty((3, count))
-    for axis, name in enumerate("XYZ"):
-        np.multiply(records[name], header.scales[axis], out=points[axis])
-        points[axis] += header.offsets[axis]
+
+    def scale(start: int, stop: int) -> None:
+        for axis, name in enumerate("XYZ"):
+            np.multiply(records[name][start:stop], header.scales[axis], out=points[axis, start:stop])
+            points[axis, start:stop] += header.offsets[axis]
+
+    in_chunks(scale, count, 1 << 16, thread_count())
     channels = [records[name] for name in ("red", "green", "blue") if name in dtype.names]
     # A point format has these fields whether or not anything filled them.
     colors = side_by_side(channels) if any(channel.any() for channel in channels) else None
