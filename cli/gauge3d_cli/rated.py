@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 import gauge3d
 from gauge3d import InputError, Options, Result
 from gauge3d.metrics import METRICS
-from gauge3d.options import DEVICES
+from gauge3d_cli.progress import progress_bar
+from gauge3d_cli.scoring_flags import add_device_flag, device_from
+from gauge3d_cli.table import printable
 from gauge3d_models.catalog import ModelError
 from gauge3d_models.features import Floats
 from gauge3d_models.ratings import Ratings, concatenate, groups
@@ -43,7 +45,7 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--contents", metavar="NAME,...", help="the contents of a .mat file, one for each equal run of its rows"
     )
-    parser.add_argument("--device", choices=DEVICES, default="auto", help="where to score pairs of clouds")
+    add_device_flag(parser)
     parser.add_argument("--seed", type=whole_number(0), default=0, help="seed of all random numbers (default: 0)")
     parser.add_argument("--force", action="store_true", help="replace output files that exist")
     parser.add_argument("--json", action="store_true", help="print the outcome as JSON")
@@ -72,6 +74,9 @@ def check_output(path: Path, force: bool) -> None:
         raise InputError(f"{path} is a folder; name a file")
     if path.exists() and not force:
         raise InputError(f"{path} exists; choose another name, or pass --force to replace it")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"cannot write {path}: {folder} is not a folder that may be written to")
 
 
 def write_output(path: Path, data: bytes) -> None:
@@ -99,7 +104,8 @@ def load_ratings(
             raise InputError(f"two tables are named {name}; rename one, since each is reported under its name")
         parts[name] = part
         scale = f"{part.mos_min[0]:g} to {part.mos_max[0]:g}"
-        print(f"{name}: {len(part)} stimuli, {len(groups(part.content))} contents, scale {scale}", file=sys.stderr)
+        counts = f"{len(part)} stimuli, {len(groups(part.content))} contents"
+        print(f"{printable(name)}: {counts}, scale {scale}", file=sys.stderr)
     return concatenate(list(parts.values()))
 
 
@@ -121,12 +127,12 @@ def _load_table(path: Path, args: argparse.Namespace, key: str | None, column: s
         other = f"to compute {key}" if key else "or the 45 features, luma_high_a to curvature_low_omega"
         raise InputError(f"{path} needs the columns reference and distorted, {other}")
     ratings = sheet_ratings(sheet, np.zeros(len(sheet.rows)), args.scale)  # Checked before the slow part.
-    return replace(ratings, values=_score_pairs(sheet, ratings.content.tolist(), key, args.device))
+    return replace(ratings, values=_score_pairs(sheet, ratings.content.tolist(), key, device_from(args)))
 
 
 def _score_pairs(sheet: Sheet, contents: list[str], key: str | None, device: str) -> Floats:
     """Score each row through the library, preparing each reference once."""
-    references, distorted = _files(sheet, "reference"), _files(sheet, "distorted")
+    references, distorted = sheet.files("reference"), sheet.files("distorted")
     rows_of: dict[Path, list[int]] = {}
     for row, reference in enumerate(references):
         rows = rows_of.setdefault(reference.resolve(), [])
@@ -135,12 +141,12 @@ def _score_pairs(sheet: Sheet, contents: list[str], key: str | None, device: str
             raise sheet.error(row, f"{reference.name} is also the reference of {contents[rows[0]]}; use one content")
     options = Options(metrics=[SCORE_KEYS[key or "msissm"]])
     values: dict[int, Any] = {}
-    with tqdm(desc="scoring", total=len(references), unit="pair") as bar:
+    with progress_bar(len(references), "pair", "scoring") as advance:
         for reference, rows in rows_of.items():
             results = gauge3d.Scorer(reference, options, device=device).score_all([distorted[row] for row in rows])
             for row, result in zip(rows, results, strict=True):
                 values[row] = _value(sheet, row, result, key)
-                bar.update()
+                advance(len(values))
     return np.array([values[row] for row in sorted(values)], dtype=np.float64)
 
 
@@ -150,12 +156,3 @@ def _value(sheet: Sheet, row: int, result: Result, key: str | None) -> Any:
             raise gauge3d.Gauge3dError(result.error["detail"], result.error["code"])
         raise sheet.error(row, result.error["detail"])
     return result.scores[key] if key else result.details["msissm"]["features"]
-
-
-def _files(sheet: Sheet, column: str) -> list[Path]:
-    """A column's paths, relative to the table. Windows' backslashes separate folders everywhere."""
-    paths = [sheet.path.parent / cell.replace("\\", "/") for cell in sheet.text(column)]
-    for row, path in enumerate(paths):
-        if not path.is_file():
-            raise sheet.error(row, f"there is no file {path}")
-    return paths

@@ -24,7 +24,7 @@ def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
         flag = "--metric" if option.name == "metrics" else "--" + option.name.replace("_", "-")
         form = _FORMS.get(option.name, {})
         parser.add_argument(flag, dest=option.name, default=option.default, help=option.metadata["help"], **form)
-    parser.add_argument("--device", choices=DEVICES, help="where to compute (default: $GAUGE3D_DEVICE, or auto)")
+    add_device_flag(parser)
     parser.add_argument(
         "--server",
         metavar="URL",
@@ -33,9 +33,14 @@ def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_device_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=DEVICES, help="where to compute (default: $GAUGE3D_DEVICE, or auto)")
+
+
 def options_from(args: argparse.Namespace) -> Options:
     if args.server and args.device not in (None, "auto"):
-        raise InputError("--device cannot go with --server: the server's workers have their own", "invalid_option")
+        detail = "--device cannot go with --server or $GAUGE3D_SERVER: the server's workers have their own"
+        raise InputError(detail, "invalid_option")
     return Options(**{option.name: getattr(args, option.name) for option in fields(Options)})
 
 

@@ -27,12 +27,11 @@ def print_table(columns: Mapping[str, Sequence[str]], text_columns: int = 1) -> 
         print("  ".join(aligned).rstrip())
 
 
-def print_results(results: Sequence[Result], extra: Mapping[str, Sequence[str]] | None = None) -> None:
+def print_results(results: Sequence[Result]) -> None:
     """One row for each result, then what is needed to read the numbers."""
     columns = {
         "distorted": [result.distorted["name"] for result in results],
         "points": ["error" if result.error else f"{result.distorted['points']:,}" for result in results],
-        **(extra or {}),
     }
     for key, form in _FORMATS.items():
         if any(key in result.scores for result in results):

@@ -1,6 +1,7 @@
 """The Markdown card that is written beside a trained model."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +15,28 @@ PROMISES = {
 }
 
 
+class Figures(NamedTuple):
+    srocc: float
+    rmse: float
+
+
+def held_out_figures(trained: Trained, ratings: Ratings) -> dict[str, Figures]:
+    """For each data set, how well the fits that lacked a row's content predict it."""
+    assert trained.held_out is not None, "a model that is saved has an interval"
+    scores, errors = trained.held_out, trained.held_out - ratings.target
+    return {
+        dataset: Figures(srocc(scores[rows], ratings.mos[rows]), float(np.sqrt(np.mean(errors[rows] ** 2))))
+        for dataset, rows in groups(ratings.dataset).items()
+    }
+
+
 def model_card(name: str, sha256: str, trained: Trained, ratings: Ratings) -> str:
-    info, held_out = trained.info, trained.held_out
-    assert held_out is not None, "a model that is saved has an interval"
-    table = []
-    for dataset, rows in groups(ratings.dataset).items():
-        part = ratings[rows]
-        rmse = np.sqrt(np.mean((held_out[rows] - part.target) ** 2))
+    info, table = trained.info, []
+    for dataset, figures in held_out_figures(trained, ratings).items():
+        part = ratings[ratings.dataset == dataset]
         table.append(
             f"| {_escape(dataset)} | {len(part)} | {part.mos_min[0]:g} to {part.mos_max[0]:g} "
-            f"| {srocc(held_out[rows], part.mos):.3f} | {rmse:.3f} |"
+            f"| {figures.srocc:.3f} | {figures.rmse:.3f} |"
         )
     caveat = f"These folds also chose among {info['candidates']} candidates, so the figures are optimistic. "
     lines = [

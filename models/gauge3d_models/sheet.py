@@ -2,14 +2,19 @@
 
 import csv
 import io
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
 
 from gauge3d_models.catalog import ModelError
 from gauge3d_models.features import Floats
+
+NO_FILE = Path()  # Stands for a cell that is empty or names no file.
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -56,6 +61,16 @@ class Sheet:
                 self.complain(row, f"{column} is empty")
         return cells
 
+    def files(self, column: str, optional: bool = False) -> list[Path]:
+        """A column's files, relative to the table. Windows' backslashes separate folders everywhere."""
+        files = []
+        for row, cell in enumerate(self.text(column, "" if optional else None)):
+            spellings = (self.path.parent / text for text in (cell, cell.replace("\\", "/")))
+            files.append(next(filter(os.path.isfile, spellings), NO_FILE))
+            if cell and files[-1] == NO_FILE:
+                self.complain(row, f"there is no file {self.path.parent / cell} (column {column})")
+        return files
+
     def numbers(self, column: str, allow_infinite: bool = False, optional: bool = False) -> Floats:
         """A column's numbers, or NaN. A comma is a decimal mark wherever it cannot be a thousands separator."""
         cells = self.text(column, "" if optional else None)
@@ -85,21 +100,40 @@ class Sheet:
         return values
 
 
-def read_sheet(path: Path, key: str = "mos", faults: list[tuple[int, str]] | None = None) -> Sheet:
-    """Read a table. Its header is the first row with a cell named `key`, which also tells the delimiter."""
+def read_sheet(
+    path: Path, columns: Sequence[str] = ("mos", "content"), faults: list[tuple[int, str]] | None = None
+) -> Sheet:
+    """Read a table. Its header, which tells the delimiter, is the first row with all of `columns`.
+
+    Failing that, it is the first with the first of them, so that the caller can say what is missing.
+    """
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        for delimiter in ",;\t":
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        lines = list(io.StringIO(path.read_text(encoding="utf-8-sig")))
+        for needed, delimiter in product((columns, columns[:1]), ",;\t"):
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
             records = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
             for start, (_, cells) in enumerate(records):
-                if key in (header := [_key(cell) for cell in cells]):
-                    return _fill(Sheet(path, header, delimiter, faults), records[start + 1 :])
+                if set(header := [_key(cell) for cell in cells]).issuperset(needed):
+                    sheet = Sheet(path, header, delimiter, faults)
+                    _check_quotes(sheet, lines, [line for line, _ in records[start:]])
+                    return _fill(sheet, records[start + 1 :])
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from error
     except (UnicodeDecodeError, csv.Error) as error:
         raise ModelError(f"{path} is not a CSV file in UTF-8; save it as one ({error})") from error
-    raise ModelError(f"{path} has no header with a column named {key!r} (separated by commas, semicolons or tabs)")
+    raise ModelError(
+        f"{path} has no header with a column named {columns[0]!r} (separated by commas, semicolons or tabs)"
+    )
+
+
+def _check_quotes(sheet: Sheet, lines: list[str], ends: list[int]) -> None:
+    """A stray quote would make one cell of the rows after it, so a record of several lines must be strict CSV."""
+    for before, end in pairwise(ends):
+        if end - before > 1:
+            try:
+                list(csv.reader(lines[before:end], delimiter=sheet.delimiter, skipinitialspace=True, strict=True))
+            except csv.Error:
+                raise ModelError(f'{sheet.path}, line {before + 1}: a cell opens with " but is not closed') from None
 
 
 def _fill(sheet: Sheet, records: list[tuple[int, list[str]]]) -> Sheet:

@@ -7,8 +7,10 @@ import torch
 from scipy import stats
 
 import gauge3d
-from clouds import sample_cloud, write_ply
+from gauge3d.formats.ply import write_ply
+from gauge3d.sample import sample_cloud
 from gauge3d_cli.main import main
+from gauge3d_models.features import FEATURE_NAMES
 from gauge3d_models.model import load_model
 from gauge3d_models.network import run_network
 from gauge3d_models.training import train
@@ -132,6 +134,26 @@ def test_evaluate_warns_of_contents_that_the_model_was_trained_on(table, capsys)
     assert "msissm-v1 on lab: 48 stimuli in 4 folds" in output.out
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_train_warns_of_ratings_that_run_backwards(tmp_path, write_table, ratings, capsys, reverse):
+    features = dict(zip(FEATURE_NAMES, ratings.values.T, strict=True))
+    path = write_table("dmos.csv", content=ratings.content, mos=6 - ratings.mos if reverse else ratings.mos, **features)
+    assert main(["train", str(path), "--out", str(tmp_path / "mine")]) == 0
+    _, *warnings = capsys.readouterr().err.splitlines()  # No progress bar either, as this is no terminal.
+    assert ["does not predict dmos" in line for line in warnings] == [True] * reverse
+
+
+def test_pairs_are_scored_on_the_device_of_the_environment(pairs, refusal, monkeypatch):
+    monkeypatch.setenv("GAUGE3D_DEVICE", "abacus")
+    assert "unknown device 'abacus'" in refusal("evaluate", pairs)
+
+
+def test_a_label_cannot_steer_the_terminal(table, capsys):
+    table.write_text(table.read_text().replace("blur", "\x1b[2J"))
+    assert main(["evaluate", str(table.rename(table.with_stem("\x1b[1m"))), "--resamples", "0"]) == 0
+    assert "\x1b" not in "".join(capsys.readouterr())
+
+
 def test_users_labels_stay_text_in_plot_and_card(tmp_path, table, command):
     table.write_text(table.read_text().replace("blur", r"_$\bad{$<b>").replace("ant", "<b>[a](b)|"))
     command("evaluate", table, "--resamples", 0, "--plot", tmp_path / "plot.svg")
@@ -148,6 +170,7 @@ def test_users_labels_stay_text_in_plot_and_card(tmp_path, table, command):
         ("train gone.csv --out mine", "cannot read gone.csv"),
         ("train lab.csv --out mine --scale 5 1", "--scale"),
         ("train lab.csv --out mine --scale 0 1", "outside the scale 0 to 1"),
+        ("train gone.csv --out lab.csv/models/mine", "cannot write lab.csv/models/mine"),
         ("evaluate lab.csv --model gone", "unknown model 'gone'"),
         ("evaluate lab.csv --column psnr", "no column named 'psnr'"),
         ("evaluate lab.csv --train lab.csv", "--train needs --recipe"),

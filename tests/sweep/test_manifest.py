@@ -70,3 +70,17 @@ def test_all_faults_come_together_by_line(read):
 def test_a_bad_header_or_an_ambiguous_number_is_explained(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_a_title_that_names_the_codec_is_not_the_header(read):
+    assert [row.bytes for row in read(f"Codec,G-PCC\n{HEADER}\nloot,a,r1,ref.ply,d/1.ply,5")] == [5]
+
+
+@pytest.mark.parametrize("last", ["", '"fine"', '"also open'])
+def test_a_stray_quote_cannot_swallow_rows(read, last):
+    def manifest(*notes):
+        return "\n".join([f"{HEADER},notes", *(f"c{n},a,r1,ref.ply,d/1.ply,5,{note}" for n, note in enumerate(notes))])
+
+    assert len(read(manifest('"two\nlines, ""quoted"""', '5" figure', last))) == 3
+    with pytest.raises(InputError, match="line 3: a cell opens with"):
+        read(manifest("", '"open', "", last))

@@ -17,6 +17,7 @@ from gauge3d_cli.rated import (
     whole_number,
     write_output,
 )
+from gauge3d_cli.table import print_table, printable
 from gauge3d_models.agreement import CRITERIA, MAPPINGS
 from gauge3d_models.catalog import DEFAULT_MODEL
 from gauge3d_models.evaluation import Fold, evaluate, retrained_folds, summarise
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     datasets = summarise(evaluation, args.resamples, args.seed)
     if seen:
         print(
-            f"warning: {subject} was trained on {', '.join(seen)}, so these figures are not leak-free; "
+            f"warning: {subject} was trained on {printable(', '.join(seen))}, so these figures are not leak-free; "
             "--recipe trains without each fold's contents",
             file=sys.stderr,
         )
@@ -72,7 +73,10 @@ def run(args: argparse.Namespace) -> int:
         report = {"subject": subject, "mapping": args.mapping, "seed": args.seed, "seen_contents": seen}
         print(json.dumps(report | {"datasets": datasets}, indent=2, allow_nan=False))
     else:
-        print("\n\n".join(_table(f"{subject} on {name}", figures) for name, figures in datasets.items()))
+        for number, (name, figures) in enumerate(datasets.items()):
+            title = f"{subject} on {name}: {figures['rows']} stimuli in {len(figures['folds'])} folds"
+            print(("\n" if number else "") + printable(title))
+            _print_figures(figures)
     if args.plot:
         write_output(args.plot, scatter_plot(evaluation, subject, args.plot.suffix[1:].lower()))
     return 0
@@ -84,7 +88,7 @@ def _predict(args: argparse.Namespace) -> tuple[str, Ratings, Iterable[Fold], li
         ratings = load_ratings(args.tables, args)
         pool = load_ratings(args.train, args) if args.train else None
         subject = f"recipe {args.recipe}" + (f" (trained on {', '.join(groups(pool.dataset))})" if pool else "")
-        folds = retrained_folds(ratings, args.recipe, pool, args.folds, args.seed, args.coverage, progress=True)
+        folds = retrained_folds(ratings, args.recipe, pool, args.folds, args.seed, args.coverage, sys.stderr.isatty())
         return subject, ratings, folds, []
     if args.column or args.metric not in (None, "msissm"):
         ratings = load_ratings(args.tables, args, args.metric, args.column)
@@ -97,7 +101,7 @@ def _predict(args: argparse.Namespace) -> tuple[str, Ratings, Iterable[Fold], li
     return subject, ratings, [Fold(test, scores, margin) for test in ratings.folds(args.folds)], seen
 
 
-def _table(title: str, figures: dict[str, Any]) -> str:
+def _print_figures(figures: dict[str, Any]) -> None:
     rows = [
         ("pooled", figures["pooled"]),
         ("  95% interval from", figures["pooled_low"]),
@@ -105,14 +109,10 @@ def _table(title: str, figures: dict[str, Any]) -> str:
         ("fold average", figures["fold_average"]),
         *((f"{label} ({values['rows']})", values) for label, values in figures["distortions"].items()),
     ]
-    width = max(len(label) for label, _ in rows)
-    lines = [
-        f"{title}: {figures['rows']} stimuli in {len(figures['folds'])} folds",
-        " " * width + "".join(f"{name.upper():>8}" for name in CRITERIA),
-    ]
-    for label, values in rows:
-        cells = ("-" if values[name] is None else f"{values[name]:.3f}" for name in CRITERIA)
-        lines.append(label.ljust(width) + "".join(cell.rjust(8) for cell in cells))
+    columns = {
+        name.upper(): ["-" if values[name] is None else f"{values[name]:.3f}" for _, values in rows]
+        for name in CRITERIA
+    }
+    print_table({"": [label for label, _ in rows], **columns})
     if figures["coverage"] is not None:
-        lines.append(f"The scores' 90% intervals hold {figures['coverage']:.1%} of the ratings.")
-    return "\n".join(lines)
+        print(f"The scores' 90% intervals hold {figures['coverage']:.1%} of the ratings.")

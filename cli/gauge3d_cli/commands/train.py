@@ -3,11 +3,13 @@
 import argparse
 import hashlib
 import json
+import sys
 from pathlib import Path
 
 from gauge3d import InputError
 from gauge3d_cli.rated import add_table_arguments, as_input_errors, check_output, load_ratings, write_output
-from gauge3d_models.card import model_card
+from gauge3d_cli.table import printable
+from gauge3d_models.card import held_out_figures, model_card
 from gauge3d_models.catalog import SUFFIX, is_name, is_reserved
 from gauge3d_models.training import RECIPES, train
 
@@ -31,7 +33,14 @@ def run(args: argparse.Namespace) -> int:
         check_output(output, args.force)
     with as_input_errors():
         ratings = load_ratings(args.tables, args)
-        trained = train(ratings, args.recipe, args.seed, progress=True)
+        trained = train(ratings, args.recipe, args.seed, progress=sys.stderr.isatty())
+    for dataset, figures in held_out_figures(trained, ratings).items():
+        if not figures.srocc > 0:
+            print(
+                f"warning: the model does not predict {printable(dataset)} (held-out SROCC {figures.srocc:.2f}); "
+                "check that a higher mos means better quality",
+                file=sys.stderr,
+            )
     data = trained.to_bytes()
     sha256 = hashlib.sha256(data).hexdigest()
     write_output(path, data)

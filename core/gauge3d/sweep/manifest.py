@@ -9,7 +9,7 @@ from pathlib import Path
 from gauge3d.errors import InputError
 from gauge3d.sweep.plan import RATES, Row, find_faults
 from gauge3d_models.catalog import ModelError
-from gauge3d_models.sheet import Sheet, read_sheet
+from gauge3d_models.sheet import NO_FILE, Sheet, read_sheet
 
 _REQUIRED = ("content", "codec", "rate", "reference", "distorted")
 _COLUMNS = (*_REQUIRED, *RATES.values(), "bitstream", "frame", "peak")
@@ -19,7 +19,7 @@ def read_manifest(path: str | os.PathLike[str]) -> list[Row[Path]]:
     """The rows of a manifest, whose paths are relative to it. One `InputError` lists all its faults, by line."""
     faults: list[tuple[int, str]] = []
     try:
-        sheet = read_sheet(Path(path), "codec", faults)
+        sheet = read_sheet(Path(path), ("codec", "content"), faults)
         _check_header(sheet)
         rows = _read_rows(sheet)
     except ModelError as error:
@@ -49,7 +49,7 @@ def _read_rows(sheet: Sheet) -> list[Row[Path]]:
     """Every row, with stand-ins for faulty cells so that the other checks still see it."""
     columns = (
         *(sheet.text(column) for column in ("content", "codec", "rate")),
-        *([file or Path() for file in _files(sheet, column, None)] for column in ("reference", "distorted")),
+        *(sheet.files(column) for column in ("reference", "distorted")),
         _total_bytes(sheet),
         *(sheet.counts(column) for column in ("geometry_bytes", "attribute_bytes", "frame")),
         _peaks(sheet),
@@ -64,23 +64,13 @@ def _peaks(sheet: Sheet) -> list[float | None]:
     return [None if math.isnan(peak) else peak for peak in sheet.numbers("peak", optional=True).tolist()]
 
 
-def _files(sheet: Sheet, column: str, default: str | None) -> list[Path | None]:
-    files: list[Path | None] = []
-    for row, cell in enumerate(sheet.text(column, default)):
-        spellings = (sheet.path.parent / text for text in (cell, cell.replace("\\", "/")))
-        files.append(next(filter(os.path.isfile, spellings), None))
-        if cell and files[-1] is None:
-            sheet.complain(row, f"{column}: there is no file {sheet.path.parent / cell}")
-    return files
-
-
 def _total_bytes(sheet: Sheet) -> list[int]:
     totals = []
     cells = zip(sheet.text("bytes", ""), sheet.text("bitstream", ""), strict=True)
     for row, (count, file, texts) in enumerate(
-        zip(sheet.counts("bytes"), _files(sheet, "bitstream", ""), cells, strict=True)
+        zip(sheet.counts("bytes"), sheet.files("bitstream", optional=True), cells, strict=True)
     ):
-        size = file.stat().st_size if file else count
+        size = count if file == NO_FILE else file.stat().st_size
         if not any(texts):
             sheet.complain(row, "bytes is empty, and there is no bitstream")
         elif count not in (None, size):
