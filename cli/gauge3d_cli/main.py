@@ -3,6 +3,8 @@
 import argparse
 import atexit
 import gc
+import io
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -30,8 +32,29 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Spares a last collection of everything that was imported.
-    argv = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(prog="gauge3d", description="Quality scores for compressed point clouds.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale's encoding may lack a letter of a label.
+    try:
+        args = _parse(list(sys.argv[1:] if argv is None else argv))
+        status = int(args.run(args))
+        print(end="", flush=True)
+        return status
+    except Gauge3dError as error:
+        print("gauge3d:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except KeyboardInterrupt:
+        return FAILED
+    except BrokenPipeError:  # The reader, such as `head`, has gone. Python's last flush must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except Exception:  # Python's own status, 1, would read as a missed quality gate.
+        traceback.print_exc()
+        return FAILED
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    description = "Quality scores for compressed point clouds and meshes."
+    parser = argparse.ArgumentParser(prog="gauge3d", description=description)
     parser.add_argument("--version", action="version", version=f"gauge3d {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -40,17 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = import_module(f"gauge3d_cli.commands.{name.replace('-', '_')}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
-    args = parser.parse_args(argv)
-    try:
-        return int(args.run(args))
-    except Gauge3dError as error:
-        print("gauge3d:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
-        return BAD_INPUT if isinstance(error, InputError) else FAILED
-    except KeyboardInterrupt:
-        return FAILED
-    except Exception:  # Python's own status, 1, would read as a missed quality gate.
-        traceback.print_exc()
-        return FAILED
+    return parser.parse_args(argv)
 
 
 def pc_error() -> int:

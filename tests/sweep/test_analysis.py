@@ -11,6 +11,7 @@ from gauge3d import InputError
 from gauge3d.errors import problem
 from gauge3d.sweep.baseline import read_baseline
 from gauge3d.sweep.bd import bd_quality, bd_rate
+from gauge3d.sweep.local import run_sweep
 from gauge3d.sweep.plan import Comparison
 from sweep.made_up import delta, frame, ladder, results_of
 
@@ -141,3 +142,29 @@ def test_a_bad_baseline_is_named(tmp_path, text, message):
     (tmp_path / "old.json").write_text(text)
     with pytest.raises(InputError, match=f"old.json: .*{message}"):
         read_baseline(tmp_path / "old.json")
+
+
+@pytest.mark.parametrize("gates", ["d1_psnr=0", iter(["d1_psnr=0"])])
+def test_one_gate_or_an_iterator_of_them_still_counts(gates):
+    results = results_of(ladder("old") + ladder("new", 2), max_bd_rate=gates)
+    assert [gate["passed"] for gate in results["gates"]] == [False]
+
+
+def test_a_baseline_with_another_file_of_normals_is_refused():
+    def scored(sha256, **comparison):
+        details = {"d2": {"normals": "file", "normals_file": {"name": "normals.ply", "sha256": sha256}}}
+        return results_of(ladder("mine", details=details), **comparison)
+
+    assert delta(scored("ab", baseline=scored("ab")))["percent"] == 0
+    with pytest.raises(InputError, match="another d2 normals file"):
+        scored("cd", baseline=scored("ab"))
+    without_hash = results_of(ladder("mine", details={"d2": {"normals": "file"}}))
+    assert delta(scored("cd", baseline=without_hash))["percent"] == 0
+
+
+def test_rows_made_in_python_are_checked_like_a_manifests():
+    row, _ = frame("a", "r1", 100, 30)
+    with pytest.raises(InputError, match=r"rows\.1: loot/a/r1 is repeated"):
+        run_sweep([row, row])
+    with pytest.raises(InputError, match="at least one row"):
+        run_sweep([])

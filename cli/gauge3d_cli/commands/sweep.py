@@ -48,6 +48,12 @@ def run(args: argparse.Namespace) -> int:
     comparison = Comparison(args.anchor, args.bd_method, args.max_bd_rate, baseline)
     with writing_to(args.out):
         pass  # A folder that cannot be made is found before the scoring, not after.
+    if baseline and Path(args.baseline).resolve() == (args.out / "results.json").resolve():
+        print(
+            "warning: this run replaces its own baseline, so a second run would be compared with this one; "
+            "give another --out to keep it",
+            file=sys.stderr,
+        )
     with progress_bar(len(rows), "file", "scoring") as advance:
         if args.server:
             with client_with_bar(args.server) as client:
@@ -62,19 +68,24 @@ def run(args: argparse.Namespace) -> int:
 
 def present(results: Document, folder: Path, as_json: bool = False) -> list[Problem]:
     """Print the results and write their files. Returns the problems of the decodes that could not be scored."""
-    if as_json:
-        print(to_json(results), end="")
-    else:
-        for table, text_columns in (summary.point_table, 3), (summary.bd_table, 5), (summary.gate_table, 3):
-            if columns := {title: cells for title, cells in table(results).items() if any(cells)}:
-                print_table(columns, text_columns)
-                print()
-        print(*map(printable, summary.notes(results)), sep="\n")
-    with writing_to(folder):
-        write_outputs(results, folder)
-    sys.stdout.flush()
+    try:
+        with writing_to(folder):
+            write_outputs(results, folder)
+    finally:  # Neither a full disk nor a closed pipe loses both forms.
+        _print(results, as_json)
     print(f"{summary.verdict(results)}. Report: {printable(str(folder / 'report.html'))}", file=sys.stderr)
     return [frame["error"] for point in results["points"] for frame in point["frames"] if frame["error"]]
+
+
+def _print(results: Document, as_json: bool) -> None:
+    if as_json:
+        print(to_json(results), end="", flush=True)
+        return
+    for table, text_columns in (summary.point_table, 3), (summary.bd_table, 5), (summary.gate_table, 3):
+        if columns := {title: cells for title, cells in table(results).items() if any(cells)}:
+            print_table(columns, text_columns)
+            print()
+    print(*map(printable, summary.notes(results)), sep="\n", flush=True)
 
 
 def _pair(row: Row[Path]) -> Pair:

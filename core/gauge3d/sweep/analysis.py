@@ -21,6 +21,8 @@ class _UnusableError(Exception):
 
 def anchors_of(rows: Sequence[Row[Any]], comparison: Comparison) -> dict[str, str]:
     """Each codec under test with its anchor. Raises `InputError` for a bad anchor or baseline, and needs no scores."""
+    if not rows:
+        raise InputError("a sweep needs at least one row", "invalid_manifest")
     codecs = list(dict.fromkeys(row.codec for row in rows))
     if comparison.baseline is None:
         anchor = codecs[0] if comparison.anchor is None else comparison.anchor

@@ -9,7 +9,7 @@ from gauge3d.options import Options
 from gauge3d.result import Result
 from gauge3d.scoring import Scorer
 from gauge3d.sweep.analysis import analyse, anchors_of
-from gauge3d.sweep.plan import Comparison, Document, Row, by_reference, unscored
+from gauge3d.sweep.plan import Comparison, Document, Row, by_reference, check_rows, unscored
 
 
 def run_sweep(
@@ -21,6 +21,7 @@ def run_sweep(
 ) -> Document:
     """Score the rows, preparing each reference once, and analyse them. A bad file's row gets an `error`."""
     options, comparison = options or Options(), comparison or Comparison()
+    check_rows(rows)
     anchors_of(rows, comparison)
     results: dict[int, Result] = {}
     for numbers in by_reference(rows):

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -12,6 +13,7 @@ from gauge3d.sweep import summary
 from gauge3d.sweep.plan import RATES, Document
 from gauge3d.sweep.report import to_html
 
+_BD_COLUMNS = ("content", "codec", "anchor", "score", "rate", "percent")  # A header even where nothing is compared.
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PLAIN = re.compile(r"(?:[^\W_]|[ ,:;%()/'+=?-]|(?<=[^\W_])_(?=[^\W_])|(?<!www)\.)*")
 
@@ -36,7 +38,7 @@ def _frames_csv(results: Document) -> str:
 
 
 def _bd_csv(results: Document) -> str:
-    return _to_csv(results["bd_rate"] + results["bd_rate_average"])
+    return _to_csv(results["bd_rate"] + results["bd_rate_average"], _BD_COLUMNS)
 
 
 def _about_frame(frame: Document) -> Document:
@@ -54,10 +56,10 @@ def _flatten(point: Document, extra: Document) -> Document:
     }
 
 
-def _to_csv(rows: Sequence[Document]) -> str:
+def _to_csv(rows: Sequence[Document], first: Sequence[str] = ()) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     output = io.StringIO()
-    writer = csv.DictWriter(output, list(dict.fromkeys(name for row in rows for name in row)))
+    writer = csv.DictWriter(output, list(dict.fromkeys(chain(first, *rows))))
     writer.writeheader()
     for row in rows:
         writer.writerow(
@@ -73,7 +75,7 @@ def to_markdown(results: Document) -> str:
     blocks = [f"### gauge3d sweep. {summary.verdict(results)}"]
     blocks.append("\n".join(f"- Error in {_literal(failure)}" for failure in summary.failures(results)[:20]))
     for table in (summary.gate_table(results), summary.bd_table(results)):
-        if rows := [[_literal(cell) for cell in row] for row in zip(*table.values(), strict=True)]:
+        if rows := [[_cell(text) for text in row] for row in zip(*table.values(), strict=True)]:
             blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (list(table), ["---"] * len(table), *rows)))
     blocks.append(" ".join(map(_literal, summary.notes(results))))
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -85,7 +87,11 @@ def _literal(text: str) -> str:
     if _PLAIN.fullmatch(text) and not re.search(r"://|:[\w+-]+:", text):
         return text
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}".replace("|", r"\|")
+    return f"{fence} {text} {fence}"
+
+
+def _cell(text: str) -> str:
+    return _literal(text).replace("|", r"\|")
 
 
 def to_junit(results: Document) -> str:

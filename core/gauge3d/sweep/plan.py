@@ -86,6 +86,8 @@ class Comparison:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, list(LEAST_POINTS))
+        gates = self.max_bd_rate  # Checking would use up an iterator, and leave no gate to miss.
+        object.__setattr__(self, "max_bd_rate", (gates,) if isinstance(gates, str) else tuple(gates))
         for text in self.max_bd_rate:
             Gate.parse(text)
 
@@ -136,6 +138,12 @@ def find_faults(rows: Sequence[Row[Any]]) -> Iterator[tuple[int, str]]:
             seen.add(frame)
         if (missing := sorted(expected - seen, key=str)) and None not in seen:
             yield numbers[0], f"{name} lacks {len(missing)} of its content's frames, such as {missing[0]}"
+
+
+def check_rows(rows: Sequence[Row[Any]]) -> None:
+    """Raise one `InputError` for all the faults of rows that came from no file."""
+    if faults := [f"rows.{number}: {message}" for number, message in sorted(find_faults(rows))]:
+        raise InputError("\n".join(faults), "invalid_manifest")
 
 
 def unscored(row: Row[Any], error: Problem) -> Result:

@@ -66,6 +66,8 @@ def _conditions(results: list[Result]) -> dict[str, str]:
             for key in _CONDITIONS:
                 if key in details:
                     found.setdefault(f"{metric} {key.removesuffix('_sha256')}", []).append(_text(details[key]))
+            if "normals_file" in details:
+                found.setdefault(f"{metric} normals file", []).append(str(details["normals_file"]["sha256"]))
     return {
         name: values[0] if len(set(values)) == 1 else hashlib.sha256(" ".join(values).encode()).hexdigest()
         for name, values in found.items()

@@ -19,7 +19,17 @@ def verdict(results: Document) -> str:
         return f"Failed: {errors} of the decodes could not be scored"
     if missed:
         return f"Failed: {missed} of {len(gates)} gate checks missed"
-    return f"Passed: {len(gates)} of {len(gates)} gate checks met" if gates else "Scored, with no gate set"
+    if not gates:
+        return "Scored, with no gate set"
+    unchecked = len(_only_in_baseline(results))
+    caveat = f", but this run lacks {unchecked} of the baseline's contents" if unchecked else ""
+    return f"Passed: {len(gates)} of {len(gates)} gate checks met{caveat}"
+
+
+def _only_in_baseline(results: Document) -> list[str]:
+    scored = {point["content"] for point in results["points"]}
+    earlier = dict.fromkeys(point["content"] for point in results["baseline_points"] or [])
+    return [content for content in earlier if content not in scored]
 
 
 def failures(results: Document) -> list[str]:
@@ -39,6 +49,8 @@ def notes(results: Document) -> list[str]:
     ]
     if results["baseline_points"] is not None:
         found.append("The anchor comes from an earlier run.")
+    if unchecked := _only_in_baseline(results):
+        found.append(f"Not compared, as only the baseline has them: {', '.join(unchecked)}.")
     for point in results["points"]:
         for frame in point["frames"]:
             found += [f"Model: {own['model']}." for own in frame["details"].values() if "model" in own]
@@ -63,14 +75,22 @@ def gate_name(gate: Document) -> str:
 
 
 def gate_table(results: Document) -> Table:
-    gates = results["gates"]
+    gates, deltas = results["gates"], {_subject(delta): delta for delta in results["bd_rate"]}
     return {
         "gate": [gate_name(gate) for gate in gates],
         **_labels(gates, ("content", "codec")),
         "BD-rate": [percent(gate["percent"]) for gate in gates],
         "verdict": ["pass" if gate["passed"] else "FAIL" for gate in gates],
-        "note": [gate["reason"] or "" for gate in gates],
+        "note": [gate["reason"] or _low_overlap(deltas[_subject(gate)]["overlap"]) for gate in gates],
     }
+
+
+def _subject(row: Document) -> tuple[str, ...]:
+    return tuple(row[name] for name in ("content", "codec", "score", "rate"))
+
+
+def _low_overlap(share: float, axis: str = "") -> str:
+    return f"low overlap{axis}" if share < LOW_OVERLAP else ""
 
 
 def bd_table(results: Document, headline: bool = True) -> Table:
@@ -83,7 +103,10 @@ def bd_table(results: Document, headline: bool = True) -> Table:
         "BD-quality": ["n/a" if row["quality"] is None else f"{row['quality']:+.4g}" for row in rows],
         "overlap": ["n/a" if row["overlap"] is None else f"{row['overlap']:.0%}" for row in rows],
         "note": [
-            row["reason"] or row["quality_reason"] or ("low overlap" if row["overlap"] < LOW_OVERLAP else "")
+            row["reason"]
+            or row["quality_reason"]
+            or _low_overlap(row["overlap"])
+            or _low_overlap(row["quality_overlap"], " in rate")
             for row in rows
         ],
     }
@@ -96,6 +119,8 @@ def point_table(results: Document) -> Table:
     for score in dict.fromkeys(score for point in points for score in point["scores"]):
         if is_headline(results, score, "total"):
             table[score] = [number(point["scores"].get(score)) for point in points]
+    if any(point["error"] for point in points):
+        table["note"] = [point["error"]["detail"] if point["error"] else "" for point in points]
     return table
 
 
