@@ -1,6 +1,7 @@
 """One cloud, in the many forms that it is saved in, reads back the same."""
 
 import gzip
+import re
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import gauge3d
 from formats import writers
 from formats.writers import named, rows, saved
+from gauge3d.formats.limits import MAX_PREAMBLE
 from gauge3d.formats.ply import write_ply
 from gauge3d.formats.text import split_lines
 from gauge3d.loading import Input
@@ -90,9 +92,71 @@ def test_a_spreadsheet_with_labels_quotes_and_empty_rows(load):
     assert (cloud.points.tolist(), cloud.dropped) == ([[1.5, 2, 3], [4, 5, 6]], 1)
 
 
-def test_the_column_numbers_of_pandas_are_not_a_point(load):
-    assert load("frame.csv", b"0,1,2\n1.5,2.0,3.0\n").points.tolist() == [[1.5, 2, 3]]
+TWO_POINTS = {
+    "a delimiter in quotes": 'label,x,y,z,note\n"oak, old",1.5,2,3,a\n"b,7",4,5,6,\n',
+    "quotes in quotes": 'label; x; y; z\n"the ""a;1"" pole"; 1,5; 2; 3\n"b"; 4; 5; 6\n',
+    "a line end in quotes": 'x,y,z,note\r\n1.5,2,3,"1,2,3\n7,8,9"\r\n4,5,6, "a,\nb"\r\n',
+    "inch marks": 'x,y,z,note\n1.5,2,3,pipe 12 "\n4,5,6,pipe 8"\n',
+    "everything quoted": '"","x","y","z"\n"0","1.5","2","3"\n"1","4","5","6"\n',
+    "an empty cell between tabs": "name\tq\tx\ty\tz\tw\na\t0\t1.5\t2\t3\t9\nb\t\t4\t5\t6\t9\n",
+    "runs of tabs": "x\ty\tz\n1.5\t2\t3\n4\t\t5\t\t6\n",
+    "a comma in a note": "x;y;z;note\n1.5;2;3;rows 1,2\n4;5;6;b\n",
+    "a row of units": "x,y,z\nm,m,m\n1.5,2,3\n4,5,6\n",
+    "a note on some rows": "x y z note\n1.5 2 3 oak\n4 5 6\n",
+    "a title in a spreadsheet": "East wall,,\n,,\n1.5,2,3\n4,5,6\n",
+    "a title in a comment": "// east wall scan\n1.5 2 3\n4 5 6\n",
+    "empty columns on the right": "1.5,2,3,,\n4,5,6,,\n",
+    "axes by longer names": "# id pos_x pos_y pos_z\n9 1.5 2 3\n7 4 5 6\n",
+    "pandas' column numbers": "0,1,2\n1.5,2.0,3.0\n4.0,5.0,6.0\n",
+    "pandas' with decimal commas": "0;1;2\n1,5;2,0;3,0\n4,0;5,0;6,0\n",
+    "pandas' with an index": ",0,1,2\n7,1.5,2.0,3.0\n2,4.0,5.0,6.0\n",
+    "pandas' with an index and tabs": "\t0\t1\t2\n0\t1.5\t2.0\t3.0\n1\t4.0\t5.0\t6.0\n",
+    "comments up to the limit": "# c\n" * (MAX_PREAMBLE // 4 - 1) + "1.5 2 3\n4 5 6\n",
+}
+
+
+@pytest.mark.parametrize("form", TWO_POINTS)
+def test_untidy_tables(load, form):
+    cloud = load("cloud.csv", TWO_POINTS[form].encode())
+    assert (cloud.points.tolist(), cloud.reflectance, cloud.dropped) == ([[1.5, 2, 3], [4, 5, 6]], None, 0)
+
+
+def test_column_numbers_above_whole_numbers(load):
     assert load("voxels.csv", b"0,1,2\n1,2,3\n").points.tolist() == [[0, 1, 2], [1, 2, 3]]
+    assert load("voxels.csv", b",0,1,2\n0,1,2,3\n").points.tolist() == [[1, 2, 3]]
+    assert_same(load("voxels.csv", b"0,1,2,3,4,5\n1,2,3,9,8,7\n"), [[1, 2, 3]], [[9, 8, 7]])
+
+
+def test_colours_are_found_by_name_beside_longer_names_of_axes(load):
+    assert_same(load("cloud.csv", b"pos_x,pos_y,pos_z,blue,green,red\n1,2,3,7,8,9\n"), [[1, 2, 3]], [[9, 8, 7]])
+
+
+def test_voxels_in_order_are_not_taken_for_numbered_rows(load):
+    table = np.column_stack([np.arange(40) * 3, COLORS])
+    np.testing.assert_array_equal(load("cloud.xyz", rows(table.T)).points, table[:, :3])
+
+
+@pytest.mark.parametrize("name", ["scalar_Intensity", "scalar_reflectance", "scalar_refc"])
+def test_reflectance_as_cloudcompare_saves_it(load, name):
+    cloud = load("cloud.ply", writers.ply(named("x y z", POINTS, "f4") | named(name, COLORS[:, :1], "f4")))
+    np.testing.assert_array_equal(cloud.reflectance, COLORS[:, 0])
+
+
+def test_the_padding_of_pcl(load):
+    padding = named("pad1", np.zeros((40, 1)), "u4"), named("pad2", np.zeros((40, 1)), "u4")
+    columns = named("x y z", POINTS, "f4") | padding[0] | named("red green blue", COLORS, "u1") | padding[1]
+    assert_same(load("cloud.ply", re.sub(rb"uint32 pad\d", b"list uint uchar _", writers.ply(columns))))
+    assert_same(load("cloud.pcd", re.sub(rb"pad\d", b"_", writers.pcd(columns, "binary")) + bytes(3000)))
+
+
+@pytest.mark.parametrize("name", ["scan.bin", "scan.pcd.bin"])
+@pytest.mark.parametrize("second_returns", [0, 1])
+def test_a_scan_in_the_order_of_its_lasers(load, name, second_returns):
+    turn, ring = (each.ravel() for each in np.mgrid[0:6:0.05, 0:32])
+    table = np.column_stack([ring * np.cos(turn), ring * np.sin(turn), ring / 8, turn / 6, ring]).astype("<f4")
+    table[:, :3] += 500
+    table[1::2] *= second_returns
+    np.testing.assert_array_equal(load(name, table[:, : 4 + ("pcd" in name)].tobytes()).points, table[:, :3])
 
 
 @pytest.mark.parametrize("layout", ["c", "n", "i", "cn", "nc", "ic", "ca", "icn", "in"])

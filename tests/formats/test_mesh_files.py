@@ -6,6 +6,7 @@ import pytest
 import gauge3d
 from formats import writers
 from gauge3d.bundle import bundle
+from gauge3d.formats.gltf import Container
 from gauge3d.formats.ply import write_ply
 from gauge3d.loading import Input
 from gauge3d.source import NamedFile
@@ -114,6 +115,21 @@ def test_a_textured_glb(model, load):
     assert_textured(load("mesh.glb", writers.glb(*arguments)))
     model.with_name("mesh.glb").write_bytes(writers.glb(*arguments, images=[{"uri": "maps/skin é.png"}]))
     assert "outside the GLB" in gauge3d.read(model.with_name("mesh.glb")).color_note
+
+
+def test_a_glb_image_is_copied_once():
+    content = writers.glb(SQUARE[:3], [0, 1, 2], UVS, writers.png(PIXELS))
+    glb = Container(np.frombuffer(content, np.uint8))
+    assert glb.image(0) is glb.image(0)
+
+
+def test_a_ply_with_coordinates_on_its_faces(model):
+    header = "ply\nformat ascii 1.0\ncomment TextureFile unused.png\ncomment TextureFile maps/skin é.png\n"
+    header += "element vertex 3\nproperty float x\nproperty float y\nproperty float z\nelement face 1\n"
+    header += "property list uchar int vertex_indices\nproperty list uchar float texcoord\nproperty int texnumber\n"
+    body = "end_header\n0 0 0\n1 0 0\n1 1 0\n3 0 1 2 6 0 0 1 0 1 0.5 1\n"
+    model.with_name("mesh.ply").write_bytes((header + body).encode())
+    assert_textured(gauge3d.read(model.with_name("mesh.ply")))
 
 
 def test_glb_nodes_are_put_in_place(load):

@@ -13,7 +13,7 @@ import gauge3d
 from formats import writers
 from formats.writers import rows, saved
 from gauge3d import InputError
-from gauge3d.formats import compression, limits
+from gauge3d.formats import compression, limits, tokeniser
 
 POINTS, COLORS = writers.random_cloud(0, 36)
 FILES = writers.cloud_files(POINTS, COLORS) | writers.mesh_files(POINTS, writers.grid_faces(6))
@@ -74,6 +74,23 @@ CASES = [
     ("a.csv", b'"1,5","2,5","3,5"\n', "malformed_file", "within quotes"),
     ("a.obj", b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 0 1 2\n", "malformed_file", "line 4"),
     ("a.off", b"OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 3\n", "malformed_file", "not among the file's 3"),
+    ("a.csv", b"x,y,z,q\n1,,3,\n4,5,6,7\n", "malformed_file", "'1,,3,'"),
+    ("a.csv", "x,y,z\n\u22121,\u22122,3\n4,5,6\n".encode(), "malformed_file", "\u22122,3'"),
+    ("a.csv", b"x;y;z\n1.234,5;2.345,5;3\n4;5;6\n", "malformed_file", "'1.234,5;2.345,5;3'"),
+    ("a.csv", b"x;y;z\n1.234,5;2.345,5;6\n", "malformed_file", "three plain numbers"),
+    ("a.csv", b'x,y,z\n1,2,3\n"1,234.5",5,6\n', "malformed_file", "line 3, '\"1,234.5\",5,6'"),
+    ("a.csv", b"1,2,3,,\n4,5,6,,7\n", "malformed_file", "more than the first row's 3"),
+    ("a.tsv", b"id\tx\ty\tz\n0\t#DIV/0!\t2\t3\n1\t4\t5\t6\n", "malformed_file", "#DIV/0!"),
+    ("a.tsv", b"1\t#N/A\t3\n4\t5\t6\n", "malformed_file", "#N/A"),
+    ("a.txt", b"name q x y z w\na 0 1 2 3 9\nb 4 5 6 9\nc 0 7 8 9 9\n", "malformed_file", "5 values where 6"),
+    ("a.pcd", FILES["binary.pcd"].replace(b" 36\n", b" 35\n"), "malformed_file", "16 bytes beyond"),
+    ("a.pcd", writers.pcd(writers.named("x y z rgb", [[1, 2, 3, np.nan]], "f4"), "ascii"), "malformed_file", "as nan"),
+    ("a.off", b"OFF\n3 1 3\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n3 0 2 1\n", "malformed_file", "line 7"),
+    ("a.bin", np.mgrid[:8, 90:98, 200:208].T.astype("<f4").tobytes(), "unsupported_format", "not rows of 4"),
+    ("a.xyz", b"# c\n" * 20_000 + b"1 2 3\n", "too_large", "above the first row"),
+    ("a.xyz", b"# c\n" * 90_000 + b"1 2 3\n", "too_large", "above the first row"),
+    ("a.pcd", b"VERSION .7\nFIELDS x y z\n" + b"# c\n" * 300_000, "too_large", "without the PCD header's DATA"),
+    ("a.xyz", rows([1000 + np.arange(36) * 2, *XYZ]), "ambiguous_columns", "could be a row number"),
     ("a.csv", b"x,y,z\n", "no_points", "no points"),
     ("a.xyz", b"nan 0 0\n", "no_points", "finite"),
     ("a.xyz", rows([*XYZ, *COLORS.T, COLORS[:, 0]]), "ambiguous_columns", "intensity and RGB, or"),
@@ -107,6 +124,14 @@ def test_limits(load, tmp_path, monkeypatch):
             ) as caught:
                 load(name, content)
             assert caught.value.code == "too_large"
+
+
+@pytest.mark.parametrize("name", ["ascii.ply", "ascii.pcd", "cloud.xyz"])
+def test_too_many_rows_are_refused_before_their_numbers_are_read(load, monkeypatch, name):
+    monkeypatch.setattr(limits, "MAX_POINTS", 35)
+    monkeypatch.delattr(tokeniser, "write_tokens")
+    with pytest.raises(InputError, match="too large: 36 points"):
+        load(name, FILES[name])
 
 
 def mutate(content, rng):

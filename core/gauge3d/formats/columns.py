@@ -17,11 +17,12 @@ NAMES = {
     "points": ["x y z", "easting northing elevation", "easting northing height", "points:0 points:1 points:2"],
     "colors": ["red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue", "rf gf bf"],
     "normals": ["nx ny nz", "normal_x normal_y normal_z", "normalx normaly normalz"],
-    "reflectance": ["reflectance", "refc", "intensity", "scalar_intensity"],
+    "reflectance": ["reflectance", "refc", "intensity", "scalar_intensity", "scalar_reflectance", "scalar_refc"],
 }
 _PACKED = ["rgb", "rgba"]
 KNOWN_NAMES = frozenset(" ".join(name for names in (*NAMES.values(), _PACKED) for name in names).split())
 _SAMPLE = 4096
+_LONG_RUN = 16
 _ROWS_IN_CACHE = 1 << 15
 
 
@@ -63,6 +64,9 @@ def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = Non
     if "points" not in attributes:
         raise malformed(f"there are no columns x, y and z among {', '.join(columns)[:200]!r}")
     if (packed := attributes.pop("packed", None)) is not None and "colors" not in attributes:
+        # Bright opaque colours are NaN as floats, and in text nothing else is left of them.
+        if declared and (np.isnan(packed) & np.isfinite(attributes["points"]).all(axis=1)).any():
+            raise malformed("a packed colour was written as nan, which has lost its value: save the file as binary")
         attributes["colors"] = _unpack(packed)
     return attributes
 
@@ -129,7 +133,7 @@ def by_position(table: NDArray[Any], intensity_first: bool = False, hint: str = 
         return attributes | {hint: table[:, 3:]}
     if width > 11:
         raise _ambiguous(width, "there are too many to tell apart")
-    if width % 3 and table[:3, 0].tolist() in ([0, 1, 2], [1, 2, 3]) and (np.diff(table[:, 0]) == 1).all():
+    if width % 3 and _has_row_numbers(table):
         raise _ambiguous(width, "the first could be a row number")
     rest, sample = list(range(3, width)), _finite_sample(list(table.T))
     directions = [start for start in rest[:-2] if _are_normals(sample[:, start : start + 3])]
@@ -166,6 +170,15 @@ def _finite_sample(columns: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
         if len(sample):
             break
     return sample
+
+
+def _has_row_numbers(table: NDArray[Any]) -> bool:
+    """Whether the first column counts the rows, or rises in whole numbers beside fractions, as a surveyor's does."""
+    column, top = table[:, 0], table[:_LONG_RUN]
+    is_long = len(top) == _LONG_RUN and bool((np.diff(top[:, 0]) > 0).all()) and not (column % 1).any()
+    if is_long and (top[:, 1:4] % 1).any(axis=0).all():
+        return bool((np.diff(column) > 0).all())
+    return (is_long or column[:3].tolist() in ([0, 1, 2], [1, 2, 3])) and bool((np.diff(column) == 1).all())
 
 
 def _are_normals(triple: NDArray[np.float64]) -> bool:

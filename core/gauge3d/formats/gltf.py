@@ -26,6 +26,7 @@ class Container:
         check_held(max(length, 20 + json_length), len(content), "bytes")
         self.document: dict[str, Any] = json.loads(content[20 : 20 + json_length].tobytes().rstrip(b"\0"))
         self._binary = content[28 + json_length : length]
+        self._images: dict[int, bytes] = {}
 
     def item(self, kind: str, number: int) -> dict[str, Any]:
         if not 0 <= number < len(self.document.get(kind, ())):
@@ -64,8 +65,12 @@ class Container:
         return np.ndarray(shape, dtype, view, start, (stride, dtype.itemsize))
 
     def image(self, number: int) -> bytes:
-        image = self.item("images", number)
-        return _embedded(image["uri"]) if "uri" in image else self.view(image["bufferView"]).tobytes()
+        """Copied once, however many materials share it."""
+        if number not in self._images:
+            image = self.item("images", number)
+            uri = image.get("uri")
+            self._images[number] = self.view(image["bufferView"]).tobytes() if uri is None else _embedded(uri)
+        return self._images[number]
 
 
 def _embedded(uri: str) -> bytes:

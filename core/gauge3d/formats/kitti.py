@@ -1,12 +1,14 @@
 """KITTI's scans: x, y, z and reflectance as float32, with no header. nuScenes' `.pcd.bin` adds the ring."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.cloud import PointCloud
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_points, truncated, unsupported
 
 _SAMPLE = 4096
+_FEWEST = 64  # rows from which their width can be told
 
 
 def parse(file: File) -> PointCloud:
@@ -17,7 +19,12 @@ def parse(file: File) -> PointCloud:
     sample = table[:: count // _SAMPLE + 1 | 1]
     sample = sample[np.isfinite(sample[:, :3]).all(axis=1)]
     sizes = np.abs(sample)
-    if (sizes > 1e8).any() or ((sizes > 0) & (sizes < 1e-30)).any() or (sample[:, 3] < 0).any():
+    if (
+        (sizes > 1e8).any()
+        or ((sizes > 0) & (sizes < 1e-30)).any()
+        or (sample[:, 3] < 0).any()
+        or _repeats_otherwise(table)
+    ):
         raise unsupported(
             f"not a KITTI scan: it is not rows of {width} float32 values, x, y, z and reflectance first. "
             "If it is a codec's bitstream, decode it first"
@@ -26,3 +33,19 @@ def parse(file: File) -> PointCloud:
         raise truncated(f"its {len(file.content):,} bytes are not a whole number of KITTI points of {4 * width} bytes")
     check_points(count)
     return PointCloud(table[:, :3], reflectance=table[:, 3])
+
+
+def _repeats_otherwise(table: NDArray[np.float32]) -> bool:
+    """Whether the file's rows are of another width, as when x, y and z alone were saved.
+
+    On average a value is nearer to the next in its own column, or with two returns to the one after, than to one in
+    another column.
+    """
+    values, width = table[:_SAMPLE].ravel(), table.shape[1]
+    if len(table) < _FEWEST:
+        return False
+
+    def step(lag: int) -> float:
+        return float(np.nan_to_num(np.abs(values[lag:] - values[:-lag]), posinf=0).mean())
+
+    return 2 * min(map(step, range(3, 8))) < min(step(width), step(2 * width))

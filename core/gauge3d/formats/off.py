@@ -23,14 +23,15 @@ def parse(file: File) -> Model:
         if len(lines) == 0:
             raise truncated("the OFF header has no counts")
         counts, lines = lines.text(0).partition(b"#")[0].split(), lines[1:]
-    if not re.fullmatch(rb"\d{1,18} \d{1,18}( \d+)?", b" ".join(counts)):
+    if not re.fullmatch(rb"\d{1,18} \d{1,18}( \d{1,18})?", b" ".join(counts)):
         raise malformed("the OFF header lacks the numbers of vertices and faces")
     count, polygons = int(counts[0]), int(counts[1])
     check_held(count, len(lines))
     check_held(polygons, len(lines) - count, "faces")
     check_points(count)
-    if len(lines) > count + polygons and counts[2:] in ([], [b"0"]):  # Some programs list the edges too.
-        raise lines.refusal(count + polygons, "is beyond what the header declares")
+    rest, edges = lines[count + polygons :], int([*counts, 0][2])
+    if len(rest) != edges:  # Some programs list the edges too, and those are shorter than any face.
+        (rest[rest.widths > 3] if edges else rest).require_none()
     vertices, faces = lines[:count], lines[count : count + polygons]
     after = 6 if keyword[3] else 3
     points, normals = vertices.columns(0, 3), vertices.columns(3, 6) if keyword[3] else None

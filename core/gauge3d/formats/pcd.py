@@ -11,27 +11,23 @@ from numpy.typing import NDArray
 from gauge3d.cloud import PointCloud
 from gauge3d.formats.columns import by_name
 from gauge3d.formats.file import File
-from gauge3d.formats.limits import MAX_HEADER, check_held, check_points, malformed, truncated
+from gauge3d.formats.header import split_header
+from gauge3d.formats.limits import check_held, check_points, check_spent, malformed
 from gauge3d.formats.text import split_lines
 
-_END = re.compile(rb"(?i)([\r\n])[ \t]*DATA[ \t]+(\w+)[ \t]*(\r\n|\r|\n|\Z)")
 _TYPE = re.compile(r"[iu][1248]|f[48]")
 _MOST_LZF_EXPANDS = 88  # Three bytes stand for at most 264.
 
 
 def parse(file: File) -> PointCloud:
-    end = _END.search(file.content[:MAX_HEADER].data)
-    if end is None:
-        raise truncated("the PCD header has no DATA line")
-    start = end.end() - ((end[1], end[3]) == (b"\r", b"\r\n"))
-    count, names, dtypes, repeats = _parse_header(file.head(end.start()))
-    encoding = end[2].decode().lower()
+    rows, start = split_header(file, rb"DATA[ \t]+\w+", "the PCD header's DATA line")
+    count, names, dtypes, repeats = _parse_header(rows)
+    encoding = rows[-1][1]
     if encoding == "ascii":
-        lines = split_lines(file.content, start)
+        lines = split_lines(file.content, start, most_points=count)
         check_held(count, len(lines))
         check_points(count)
-        if len(lines) > count:
-            raise lines.refusal(count, "is beyond what the header declares")
+        lines[count:].require_none()
         repeats = [repeat * (name != "_") for name, repeat in zip(names, repeats, strict=True)]  # Padding is left out.
         table, places = lines.table(sum(repeats)), accumulate(repeats, initial=0)
         columns = {name: table[:, at] for name, at, repeat in zip(names, places, repeats, strict=False) if repeat == 1}
@@ -46,6 +42,7 @@ def parse(file: File) -> PointCloud:
     check_points(count)
     if by_field:
         body = _decompress(body, count, sum(sizes))
+    check_spent(body[count * sum(sizes) :].data)
     columns = {
         name: np.ndarray(count, dtype, body, at * count if by_field else at, (size if by_field else sum(sizes),))
         for name, dtype, size, at in zip(names, dtypes, sizes, accumulate(sizes, initial=0), strict=False)
@@ -54,9 +51,8 @@ def parse(file: File) -> PointCloud:
     return PointCloud(**by_name(columns))
 
 
-def _parse_header(head: bytes) -> tuple[int, list[str], list[np.dtype[Any]], list[int]]:
+def _parse_header(rows: list[list[str]]) -> tuple[int, list[str], list[np.dtype[Any]], list[int]]:
     """The number of points, and each field's name, type and number of values."""
-    rows = (line.decode(errors="replace").lower().split() for line in head.splitlines())
     header = {words[0]: words[1:] for words in rows if words}
 
     def numbers(key: str, length: int, default: int | None = None) -> list[int]:

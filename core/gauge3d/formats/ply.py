@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from gauge3d.cloud import PointCloud
 from gauge3d.formats.columns import NAMES, Attributes, by_name, find
 from gauge3d.formats.file import File
-from gauge3d.formats.limits import MAX_HEADER, check_limit, check_points, malformed, truncated, unsupported
+from gauge3d.formats.header import split_header
+from gauge3d.formats.limits import check_points, check_spent, malformed, unsupported
 from gauge3d.formats.ply_records import Element, Property, Records, read_binary, read_text
 from gauge3d.formats.polygons import triangulate
 from gauge3d.formats.side_files import Material, image_file, ply_images
@@ -37,7 +38,6 @@ _TYPES = {
 }
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _UV_NAMES = ["s t", "u v", "texture_u texture_v", "texture_s texture_t"]
-_END = re.compile(rb"([\r\n])[ \t]*end_header[ \t]*(\r\n|\r|\n|\Z)")
 
 
 def parse(file: File) -> Model:
@@ -57,19 +57,17 @@ def parse(file: File) -> Model:
 
 def _parse_header(file: File) -> tuple[str, dict[str, Element], int]:
     """The encoding, the elements that hold anything, and where the data begins."""
-    end = _END.search(file.content[:MAX_HEADER].data)
-    if end is None:
-        check_limit(len(file.content), MAX_HEADER, "bytes without the PLY header's end_header line")
-        raise truncated("the PLY header has no end_header line")
+    lines, start = split_header(file, b"end_header", "the PLY header's end_header line")
     encoding, elements = "", list[Element]()
-    for line in file.head(end.start()).splitlines():
-        match line.decode(errors="replace").lower().split():
+    for number, line in enumerate(lines[:-1]):
+        match line:
             case ["format", name, _] if name in _BYTE_ORDERS:
                 encoding = name
             case ["element", name, count] if re.fullmatch(r"[0-9]{1,18}", count):
                 elements.append(Element(name, int(count)))
             case ["property", *kinds, name] if encoding and elements and (item := _property(kinds, encoding)):
-                if elements[-1].properties.setdefault(name, item) is not item:
+                # PCL names every stretch of padding "_".
+                if elements[-1].properties.setdefault(f"_{number}" if name == "_" else name, item) is not item:
                     raise malformed(f"the PLY property {name!r} is declared twice")
             case [] | ["ply"]:
                 pass
@@ -81,8 +79,7 @@ def _parse_header(file: File) -> tuple[str, dict[str, Element], int]:
     named = {element.name: element for element in filled}
     if len(named) < len(filled):
         raise malformed("a PLY element is declared twice")
-    # Where lines end in a bare CR, a line feed after the header is already data.
-    return encoding, named, end.end() - (end.groups() == (b"\r", b"\r\n"))
+    return encoding, named, start
 
 
 def _property(kinds: list[str], encoding: str) -> Property | None:
@@ -95,11 +92,10 @@ def _property(kinds: list[str], encoding: str) -> Property | None:
 
 
 def _read_text(content: NDArray[np.uint8], start: int, elements: dict[str, Element]) -> dict[str, Records]:
-    lines, records = split_lines(content, start), {}
+    lines, records = split_lines(content, start, most_points=elements["vertex"].count), {}
     for name, element in elements.items():
         records[name], lines = read_text(lines[: element.count], element), lines[element.count :]
-    if len(lines):
-        raise lines.refusal(0, "is beyond what the header declares")
+    lines.require_none()
     return records
 
 
@@ -108,8 +104,7 @@ def _read_binary(content: NDArray[np.uint8], start: int, elements: dict[str, Ele
     for name, element in elements.items():
         records[name], size = read_binary(body, element)
         body = body[size:]
-    if not re.fullmatch(rb"[\s\0\x1a]*+", body.data):  # The header has the wrong count or types.
-        raise malformed(f"the file holds {len(body):,} bytes beyond what the header declares")
+    check_spent(body.data)
     return records
 
 

@@ -3,57 +3,86 @@
 import csv
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.cloud import PointCloud
 from gauge3d.errors import InputError
-from gauge3d.formats.columns import KNOWN_NAMES, NAMES, by_name, by_position, find
+from gauge3d.formats.columns import KNOWN_NAMES, NAMES, Attributes, by_name, by_position, find
 from gauge3d.formats.file import FORMATS, File
-from gauge3d.formats.limits import check_held, check_points, malformed, unsupported
+from gauge3d.formats.limits import MAX_PREAMBLE, check_held, check_limit, check_points, malformed, unsupported
 from gauge3d.formats.text import Lines, split_lines
 from gauge3d.formats.tokeniser import EMPTY
 
 _NUMBER = re.compile(r"(?i)[-+]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)")
-_UNIT = re.compile(r"\s*(\([^)]*\)|\[[^]]*\])")
-_ERROR_CELL = re.compile(rb"#(?<![^\r\n]#)(N/A|DIV/0!|REF!|VALUE!|NUM!|NAME\?|NULL!)")
+# A number as it may also be typeset, or kept in accounts: 1'234.5, (1.5), 1.5-.
+_FIGURE = re.compile(_NUMBER.pattern + r"|[-+\u2212\u2013(]?\d[\d.,'\s]*[-)]?")
+_UNIT = re.compile(r"\([^()]*\)|\[[^][]*\]")
+_AXIS = re.compile(r"[\W_]*(?:(?:pos|position|coord|coordinate)[\W_]*)*([xyz])(?:pos|position|coord|coordinate|[\W_])*")
+_ERRORS = r"(N/A|DIV/0!|REF!|VALUE!|NUM!|NAME\?|NULL!)"
+_ERROR_ROW = re.compile(rb"#(?<![^\r\n]#)" + _ERRORS.encode())
 _HINTS = {".xyzn": "normals", ".xyzrgb": "colors"}
+_SAMPLE_ROWS = 200
 
 
 def parse(file: File) -> PointCloud:
-    if (file.content == ord("#")).any() and (cell := _ERROR_CELL.search(file.content.data)):  # It is no comment.
+    if (file.content == ord("#")).any() and (cell := _ERROR_ROW.search(file.content.data)):  # It is no comment.
         raise malformed(f"a row begins with the spreadsheet error {cell[0].decode()}")
-    head = [line.decode(errors="replace") for line in file.head().splitlines()]
+    encoded = file.head(2 * MAX_PREAMBLE).splitlines(keepends=True)
+    head = [line.rstrip(b"\r\n").decode(errors="replace") for line in encoded]
     start, delimiter = _first_row(head)
-    origin = sum(map(len, file.head().splitlines(keepends=True)[:start]))
-    commas = delimiter != "," and any(re.search(r"\d,\d", line) for line in head[start:] if "#" not in line)
-    lines = split_lines(file.content, origin, delimiter.encode(), b"," if commas else b".", bool(delimiter))
-    lines = _without_gaps(lines)
+    origin = sum(map(len, encoded[:start]))
+    check_limit(origin, MAX_PREAMBLE, "bytes or more above the first row")
+    if start == len(head):
+        check_points(0)
+    point = b"," if _has_decimal_commas(head[start:], delimiter) else b"."
+    content = _mask_quoted(file.content, origin, delimiter.encode())
+    lines = split_lines(content, origin, delimiter.encode(), point, bool(delimiter), most_points=len(content))
+    lines = _without_gaps(replace(lines, content=file.content))
     preamble = [line.strip().strip(delimiter) for line in head[:start]]
     counts = [int(line) for line in preamble if re.fullmatch(r"[0-9]{1,18}", line)][-1:]
     if counts:
         lines = _check_counts(lines, counts[0])
     check_points(len(lines))
     cells = _cells(head[start], delimiter)
-    width = len(cells) - (cells[-1] == "")  # A delimiter at the end of a line starts no token.
-    if lines.widths[0] != width:
-        raise lines.refusal(0, f"has a {delimiter!r} within quotes; write numbers with a decimal point and no commas")
-    names = _header(head[:start], delimiter, width)
-    if names is None:
-        attributes = by_position(lines.table(width), bool(counts) or file.suffix == ".pts", _HINTS.get(file.suffix, ""))
-        return PointCloud(**attributes)
+    if delimiter == "," and any("," in cell and _NUMBER.fullmatch(cell) for cell in cells):
+        raise lines.refusal(0, "has a ',' within quotes; write numbers with a decimal point and no commas")
+    if names := _header(head[:start], delimiter, int(lines.widths[0])):
+        return PointCloud(**_read_named(lines, names, None if delimiter else cells))
+    table = _read_unnamed(lines, cells)
+    if start and _filled(head[start - 1], delimiter) == _column_numbers(table.shape[1] - 1):
+        table = table[:, 1:]  # The first column is pandas' index.
+    return PointCloud(**by_position(table, bool(counts) or file.suffix == ".pts", _HINTS.get(file.suffix, "")))
+
+
+def _read_named(lines: Lines, names: list[str], unparted: list[str] | None) -> Attributes:
+    """`unparted` is the first row, if only blanks part the columns."""
     used = {name: column for column, name in enumerate(names) if name in KNOWN_NAMES}
-    if lines.only_numbers and len(names) == width:
-        table = lines.table(width)
-        return PointCloud(**by_name({name: table[:, column] for name, column in used.items()}))
+    if lines.only_numbers and len(names) == lines.widths[0]:
+        table = lines.table(len(names))
+        return by_name({name: table[:, column] for name, column in used.items()})
     lines.require(lines.widths <= len(names), f"has more values than the header's {len(names)} names")
-    lines.require_end(lines.first + max(used.values()) + 1)
+    # Between blanks, a missing number would move the later ones into the wrong columns.
+    numeric = [column for column, cell in enumerate(unparted or ()) if _NUMBER.fullmatch(cell)]
+    lines.require_end(lines.first + max(*used.values(), *numeric) + 1)
     blank = lines.kinds == EMPTY  # This is how spreadsheets and pandas write NaN.
     missing = np.all([blank[lines.first + used[name]] for name in find(used, NAMES["points"])], axis=0)
     columns = {name: np.full(len(lines), np.nan) for name in used}
     for name, column in used.items():
         columns[name][~missing] = lines.numbers(lines.first[~missing] + column)
-    return PointCloud(**by_name(columns))
+    return by_name(columns)
+
+
+def _read_unnamed(lines: Lines, cells: list[str]) -> NDArray[np.float64]:
+    """All the columns, less the empty ones that a spreadsheet leaves on the right."""
+    width = max(column for column, cell in enumerate(cells) if cell) + 1
+    if width >= lines.widths[0]:
+        return lines.table(int(lines.widths[0]))
+    table, filled = lines.columns(0, width), np.cumsum(lines.kinds != EMPTY)
+    lines.require(filled[lines.end - 1] - filled[lines.first] < width, f"has more than the first row's {width} values")
+    return table
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -62,63 +91,138 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
 
 
+def _filled(line: str, delimiter: str) -> list[str]:
+    return [cell for cell in _cells(line, delimiter) if cell]
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "//"))
+
+
 def _first_row(head: list[str]) -> tuple[int, str]:
-    """The first line with three numbers and mostly numbers, and its delimiter, which is empty for blanks."""
-    named = False
+    """The first line with three numbers, and its delimiter, which is empty for blanks.
+
+    Where there are only comments or a header, it is the line after the last.
+    """
+    header, stray = "", ""
     for number, line in enumerate(head):
-        words = set(re.split(r"[^a-z0-9:]+", line.lower()))
-        if not line.lstrip().startswith(("#", "//")):
-            # Tabs part whole fields only where a cell is empty or holds text with a space.
+        if not _is_comment(line) and re.search(r"(?i)\d|nan|inf", line):
             tabs = (
-                ["\t"] if named and re.search(r"^\t|[^\W\d] +\w", "\n".join(head[number : number + 200]), re.M) else []
+                ["\t"] if header and "\t" in line and _tabs_part(header, head[number : number + _SAMPLE_ROWS]) else []
             )
             for delimiter in (";", "|", *tabs, "", ","):
-                cells = [cell for cell in _cells(line, delimiter) if cell]
+                cells = _filled(line, delimiter)
                 numeric = [_NUMBER.fullmatch(cell) is not None for cell in cells]
-                if sum(numeric) >= 3 and (named or all(numeric[:3])):
-                    if _are_column_numbers(cells) and "." in "".join(head[number + 1 : number + 2]):
+                if sum(numeric) >= 3 and (header or all(numeric[:3])) and (delimiter or "," not in cells):
+                    if _is_pandas_header(cells, _filled("".join(head[number + 1 : number + 2]), delimiter), delimiter):
                         break
                     return number, delimiter
-        named = named or bool(find(words, NAMES["points"]))
-        if not named and re.fullmatch(r"\s*[-+.\d]+[\s,;]+[-+.\d]+[\s,;]*", line):
+            if header and not stray and re.search(r"\d\D+\d", line):
+                stray = f"line {number + 1}, {line[:80]!r},"
+        if find(re.split(r"[^a-z0-9:]+", line.lower()), NAMES["points"]):
+            header = line
+        if not header and re.fullmatch(r"\s*[-+.\d]+[\s,;]+[-+.\d]+[\s,;]*", line):
             raise malformed(f"line {number + 1}, {line[:80]!r}, has two values, but a point needs x, y and z")
-    if named or all(re.fullmatch(r"\s*(0|#.*)?\s*", line) for line in head):
-        check_points(0)
+    if stray:
+        raise malformed(f"{stray} does not have three plain numbers, and nor does any row near it")
+    if header or all(re.fullmatch(r"\s*(0|#.*)?\s*", line) for line in head):
+        return len(head), ""
     raise unsupported(f"no rows of x, y and z were found, and it is in no other format that is read ({FORMATS})")
 
 
-def _are_column_numbers(cells: list[str]) -> bool:
-    """Whether this is the header that pandas gives an array."""
-    return cells == [str(column) for column in range(len(cells))]
+def _tabs_part(header: str, sample: list[str]) -> bool:
+    """Whether each tab ends a cell, which may be empty or hold spaces. Otherwise tabs are blanks, perhaps in runs."""
+    rows = [row for row in sample if row.strip() and not _is_comment(row)]
+    text = "\n".join(rows)
+    if re.search(r"^\t|[^\W\d] +\w", text, re.MULTILINE):
+        return True
+    alike = {row.count("\t") for row in rows} == {header.count("\t")} and not re.search(r"\d +[-+.\d#]", text)
+    return alike and bool(find(_names(header, "\t"), NAMES["points"]))
+
+
+def _has_decimal_commas(rows: list[str], delimiter: str) -> bool:
+    if delimiter == ",":
+        return False
+    cells = (cell for row in rows if "," in row and not _is_comment(row) for cell in _cells(row, delimiter))
+    return any("," in cell and _NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _mask_quoted(content: NDArray[np.uint8], origin: int, delimiter: bytes) -> NDArray[np.uint8]:
+    """The text with a letter for each delimiter and line end in a quoted cell, since the tokeniser knows no quotes."""
+    if not delimiter or not (content[origin:] == ord('"')).any():
+        return content
+    ends = delimiter + b"\r\n"
+    opening = rb'"(?:(?<![^%b]")|(?<=[%b] "))' % (ends, delimiter)
+    cell = re.compile(opening + rb'(?:[^"%b]++|"")*+[%b](?:[^"]++|"")*+"(?![^%b ])' % (ends, ends, ends))
+    letters = bytes.maketrans(ends, b"___")
+    rows = cell.sub(lambda match: match[0].translate(letters), content[origin:].data)
+    return np.frombuffer(content[:origin].tobytes() + rows, np.uint8)
+
+
+def _column_numbers(count: int) -> list[str]:
+    return [str(column) for column in range(count)]
+
+
+def _is_pandas_header(cells: list[str], below: list[str], delimiter: str) -> bool:
+    """Whether these are the numbers that pandas gives an array's columns, which in a few cases could be a point."""
+    unlike_below = len(below) == len(cells) + 1 or any("." in cell or "," in cell for cell in below)
+    return cells == _column_numbers(len(cells)) and (unlike_below or (len(cells) >= 6 and delimiter != ""))
 
 
 def _header(preamble: list[str], delimiter: str, width: int) -> list[str] | None:
     """The names of the columns, from the last line above the rows that has x, y and z."""
-    for line in reversed(preamble):
-        text = _UNIT.sub("", line.lower()).lstrip("#/% ").removeprefix("columns:")
-        spellings = [_cells(text, each) for each in (delimiter, "\t", ",", ";")]
+    for number, line in reversed(list(enumerate(preamble))):
+        spellings = [_names(line, each) for each in (delimiter, "\t", ",", ";")]
         candidates = [names for names in spellings if find(names, NAMES["points"])]
         for names in candidates:
             if len(names) == width or (delimiter and len(names) > width):
-                if twice := [name for name, count in Counter(names).items() if count > 1 and name in KNOWN_NAMES]:
-                    raise InputError(f"two columns are named {twice[0]!r}", "ambiguous_columns")
+                _check_header(names, preamble[number + 1 :], delimiter)
                 return names
-        cells = [cell for cell in _cells(line, delimiter) if cell]
-        if _are_column_numbers(cells) and len(cells) >= 3:
+        cells = _filled(line, delimiter)
+        if len(cells) >= 3 and cells == _column_numbers(len(cells)):
             return None
-        if not line.lstrip().startswith(("#", "//")) and 2 * sum(map(bool, map(_NUMBER.fullmatch, cells))) > width:
-            raise malformed(f"the row {line[:80]!r} has a value that is missing or is not a number")
+        figures = sum(_FIGURE.fullmatch(cell) is not None for cell in cells)
+        if not _is_comment(line) and (2 * figures > width or (figures and re.search("#" + _ERRORS, line))):
+            raise _damaged(line)
         if candidates and not line.lstrip().startswith("#"):
             cause = f"its header names {len(candidates[0])} columns but its first row has {width}"
             raise InputError(cause, "ambiguous_columns")
-    for line in preamble[-1:]:
-        names = _cells(line, delimiter)
-        # Other names are taken in order if they are plainly the axes.
-        axes = [re.sub(r"pos(ition)?|coord(inate)?|[\W_]", "", name.lower()) for name in names[:3]]
-        if len(names) == width and not line.lstrip().startswith("#") and axes != ["x", "y", "z"]:
-            cause = f"its header, {line[:80]!r}, does not say which columns are x, y and z; name them so"
-            raise InputError(cause, "ambiguous_columns")
-    return None
+    return _other_header(preamble[-1], delimiter, width) if preamble else None
+
+
+def _other_header(line: str, delimiter: str, width: int) -> list[str] | None:
+    """The names in a line that has no plain x, y and z. None if the columns are to be told by their values."""
+    names = [axis[1] if (axis := _AXIS.fullmatch(name)) else name for name in _names(line, delimiter)]
+    if len(names) == width and find(names, ["x y z"]):
+        if names[:3] == ["x", "y", "z"] and not KNOWN_NAMES.issuperset(names):
+            return None
+        _check_header(names, [], delimiter)
+        return names
+    is_title = len(_cells(line, delimiter)) != width or len(_filled(line, delimiter)) < 3
+    if is_title or line.lstrip().startswith("#"):
+        return None
+    cause = f"its header, {line[:80]!r}, does not say which columns are x, y and z; name them so"
+    raise InputError(cause, "ambiguous_columns")
+
+
+def _names(line: str, delimiter: str) -> list[str]:
+    return _cells(_UNIT.sub("", line.lower()).lstrip("#/% ").removeprefix("columns:"), delimiter)
+
+
+def _check_header(names: list[str], passed_over: list[str], delimiter: str) -> None:
+    """`passed_over` are the lines between it and the first whole row. They may hold units, but no coordinates."""
+    if twice := [name for name, count in Counter(names).items() if count > 1 and name in KNOWN_NAMES]:
+        raise InputError(f"two columns are named {twice[0]!r}", "ambiguous_columns")
+    axes = [names.index(name) for name in find(names, NAMES["points"])]
+    for line in passed_over:
+        cells = [] if _is_comment(line) else _cells(line, delimiter)
+        is_count = cells[:1] == _filled(line, delimiter) and "".join(cells).isdecimal()
+        if not is_count and any(_FIGURE.fullmatch(cell) for axis in axes for cell in cells[axis : axis + 1]):
+            raise _damaged(line)
+
+
+def _damaged(row: str) -> InputError:
+    return malformed(f"the row {row[:80]!r} has a value that is missing or is not a number")
 
 
 def _without_gaps(lines: Lines) -> Lines:

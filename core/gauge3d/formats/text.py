@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gauge3d.compute import get_device
 from gauge3d.errors import InputError
 from gauge3d.formats import tokeniser
-from gauge3d.formats.limits import malformed, truncated
+from gauge3d.formats.limits import check_points, malformed, truncated
 from gauge3d.formats.tokeniser import HARD, JOINED, NUMBER, WORD, word_code
 
 _LINE = re.compile(rb"[^\r\n]{0,4096}")
@@ -62,6 +62,10 @@ class Lines:
         if not good.all():
             raise self.refusal(int(good.argmin()), cause)
 
+    def require_none(self) -> None:
+        if len(self):
+            raise self.refusal(0, "is beyond what the header declares")
+
     def require_end(self, needed: NDArray[np.int64], exactly: bool = False) -> None:
         """Refuse a line whose tokens end before `needed`. If it is the last of the file, the file was cut."""
         good = self.end == needed if exactly else self.end >= needed
@@ -104,11 +108,17 @@ class Lines:
 
 
 def split_lines(
-    content: NDArray[np.uint8], origin: int = 0, delimiter: bytes = b"", point: bytes = b".", whole_fields: bool = False
+    content: NDArray[np.uint8],
+    origin: int = 0,
+    delimiter: bytes = b"",
+    point: bytes = b".",
+    whole_fields: bool = False,
+    most_points: int = 0,
 ) -> Lines:
     """The lines from byte `origin` on, less blank ones and comments.
 
-    Blanks and `delimiter` part the tokens. With `whole_fields`, as in CSV, only `delimiter` does.
+    Blanks and `delimiter` part the tokens. With `whole_fields`, as in CSV, only `delimiter` does. Up to `most_points`
+    of the lines are points, and too many are refused before memory is taken for them.
     """
     classes = np.full(256, tokeniser.LETTER, np.uint8)
     classes[list(b' \t\v\f"\0\x1a')] = tokeniser.BLANK
@@ -124,6 +134,7 @@ def split_lines(
     device.launch(tokeniser.count_tokens, blocks, text, syntax, counts)
     starts = counts.cumsum(axis=0)
     lines, tokens = starts[-1]
+    check_points(max(min(int(lines), most_points), 1))
     values, kinds, flags = np.empty(tokens), np.empty(tokens, np.uint8), np.empty(blocks, np.int64)
     first, offsets = np.empty(lines + 1, np.int64), np.empty(lines, np.int64)
     first[-1] = tokens
