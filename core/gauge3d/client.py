@@ -173,6 +173,9 @@ class Client:
     def _fields(self, options: Options | None) -> dict[str, Any]:
         options = options or Options()
         request = {option.name: getattr(options, option.name) for option in fields(options)}
+        # The library also takes NumPy's numbers and a model's Path, which JSON does not.
+        request["peak"], request["any_frame"] = options.peak and float(options.peak), bool(options.any_frame)
+        request["model"] = options.model and str(options.model)
         return request | ({} if options.normals is None else {"normals": self.upload(options.normals)})
 
     def _submit(self, path: str, request: Document) -> Any:

@@ -77,6 +77,12 @@ def request_body_schema() -> dict[str, Any]:
     return {"required": True, "content": content}
 
 
+async def refuse_query(request: Request) -> None:
+    """An option in the URL would otherwise be ignored, and the scores be those of its default."""
+    if name := next(iter(request.query_params), None):
+        raise InputError(f"{name}: a submission's fields belong in its body, not in the URL", "invalid_request")
+
+
 async def read_work(request: Request, backend: Backend, team: str) -> Work:
     try:
         if media_type(request) == "application/json":
@@ -94,7 +100,7 @@ async def read_work(request: Request, backend: Backend, team: str) -> Work:
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from None
     except MultiPartException as error:
-        if error.message.startswith("Too many files"):
+        if error.message.startswith("Too many"):  # Of files, or of fields that name stored ones.
             raise _too_many(backend) from None
         raise RequestError(400, "bad_request", error.message) from None
     raise RequestError(415, "unsupported_media_type", "send a job as multipart/form-data or application/json")

@@ -55,6 +55,18 @@ def test_files_are_scored_and_their_damage_is_shown(page, server, manifest, clou
     assert page.locator("img").count() == 1
 
 
+def test_a_job_that_is_gone_does_not_show_the_last_ones_scores(browser, server, clouds):
+    job_id = server.submit(clouds / "reference.ply", clouds / "fine.ply")
+    with browser.new_page() as page:
+        page.goto(f"{server.url}/#job={job_id}")
+        expect(page.locator("#job-status")).to_contain_text("succeeded")
+        page.goto(f"{server.url}/#job=gone")
+        expect(page.locator("#connection")).to_contain_text("there is no job")
+        assert page.locator("#job").is_hidden()
+        page.go_back()
+        expect(page.locator("#scores")).to_be_visible()
+
+
 def test_the_api_page_needs_no_other_host(page, server):
     page.goto(f"{server.url}/docs")
     expect(page.locator("body")).to_contain_text("/v1/sweeps/{id}/report")

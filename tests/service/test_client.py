@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import httpx
+import numpy as np
 import pytest
 
 from gauge3d import Client, Gauge3dError, InputError, Options
@@ -27,6 +28,13 @@ def test_results_equal_the_local_ones(client, clouds, tmp_path):
     assert [result.error is None for result in results] == [False, True, False, False, True]
     assert done == sorted(done)
     assert done[-1] == 5
+
+
+def test_options_may_be_what_the_library_takes(client, clouds):
+    pair, options = (clouds / "reference.ply", [clouds / "fine.ply"]), {"peak": np.int64(255), "any_frame": np.True_}
+    assert untimed(client.score(*pair, Options(**options))) == local_results(*pair, **options)
+    with pytest.raises(InputError, match="unknown model"):
+        client.score(*pair, Options(model=clouds / "mine.safetensors"))
 
 
 @pytest.mark.parametrize("name", ["missing.ply", "empty.ply"])

@@ -90,6 +90,9 @@ def test_a_sweep_waits_is_canceled_and_is_deleted(idle_server, manifest):
     assert_problem(http.get(f"/v1/jobs/{sweep['jobs'][0]}"), 404, "job_not_found")
 
 
+POINT = {"content": "ball", "codec": "a", "bits_per_point": {}, "scores": {}, "error": None, "conditions": {}}
+
+
 @pytest.mark.parametrize(
     ("fields", "row", "code"),
     [
@@ -97,7 +100,10 @@ def test_a_sweep_waits_is_canceled_and_is_deleted(idle_server, manifest):
         ({"max_bd_rate": ["d1"]}, {}, "invalid_option"),
         ({"model": "../x"}, {}, "invalid_option"),
         ({"baseline": {"format": 1}}, {}, "invalid_baseline"),
+        ({"baseline": {"format": 1, "points": [POINT | {"rate": "\ud800"}]}}, {}, "invalid_baseline"),
         ({"rows": []}, {}, "invalid_request"),
+        ({"peak": True}, {}, "invalid_request"),
+        ({}, {"peak": True}, "invalid_request"),
         ({}, {"distorted": "decode.ply"}, "invalid_request"),
         ({}, {"distorted": "0" * 64}, "file_not_stored"),
         ({}, {"rate": "r1"}, "invalid_manifest"),
@@ -106,7 +112,8 @@ def test_a_sweep_waits_is_canceled_and_is_deleted(idle_server, manifest):
 def test_a_bad_sweep_is_refused(idle_server, manifest, fields, row, code):
     request = request_for(idle_server, manifest)
     request["rows"][0] |= row
-    assert_problem(idle_server.http.post("/v1/sweeps", json=request | fields), 422, code)
+    body, headers = json.dumps(request | fields), {"Content-Type": "application/json"}
+    assert_problem(idle_server.http.post("/v1/sweeps", content=body, headers=headers), 422, code)
 
 
 def test_rows_are_shared_among_workers_by_reference():

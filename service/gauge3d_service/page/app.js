@@ -87,11 +87,11 @@ let errorMaps = {};
 let endedJobId;
 async function showJob() {
   const id = openJobId();
-  find("#job").hidden = !id;
   if (!id || id === endedJobId) return;
   const job = await ask(`v1/jobs/${id}`);
   if (id !== openJobId()) return;
   endedJobId = isLive(job) ? undefined : id;
+  find("#job").hidden = false;
   find("#job h2").textContent = `Scores against ${job.reference.name}`;
   const skipped = new Set(job.results.flatMap((result) => Object.entries(result.skipped).map(([metric, why]) => `Skipped ${metric}: ${why}.`)));
   find("#job-status").replaceChildren(coloured(job.status), ` (${count(job.progress)}) `, job.error?.detail ?? [...skipped].join(" "));
@@ -179,6 +179,8 @@ for (const zone of document.querySelectorAll(".drop")) {
 }
 
 window.onhashchange = () => {
+  endedJobId = undefined;
+  find("#job").hidden = true; // Or the last job's scores would stand for one that cannot be read.
   find("#picture").replaceChildren();
   refresh();
 };

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
@@ -13,7 +13,7 @@ from gauge3d_service.admission import IdempotencyKey
 from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.polling import Page, Wait, deadline_in, settled
 from gauge3d_service.problems import ProblemDocument
-from gauge3d_service.submission import read_work, request_body_schema
+from gauge3d_service.submission import read_work, refuse_query, request_body_schema
 from gauge3d_workers.jobs import JobNotFoundError
 from gauge3d_workers.records import Progress, State, Status, StoredFile, Work
 
@@ -58,7 +58,9 @@ def submit(backend: Backend, work: Work, key: str | None = None) -> Job:
     return _present(job_id, state, work, backend.jobs.results(job_id, 0, state.progress.completed))
 
 
-@router.post("", status_code=202, openapi_extra={"requestBody": request_body_schema()})
+@router.post(
+    "", status_code=202, dependencies=[Depends(refuse_query)], openapi_extra={"requestBody": request_body_schema()}
+)
 async def create_job(
     request: Request, response: Response, backend: UseBackend, team: Team, key: IdempotencyKey = None
 ) -> Job:

@@ -7,10 +7,11 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any, get_type_hints
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic_core import PydanticSerializationError, to_json
 
 from gauge3d import InputError
 from gauge3d.options import check_choice
@@ -20,9 +21,10 @@ from gauge3d.sweep.baseline import as_baseline
 from gauge3d.sweep.plan import Comparison, Document, find_faults
 from gauge3d_service.admission import IdempotencyKey
 from gauge3d_service.backend import Backend, Team, UseBackend
+from gauge3d_service.guard import media_type
 from gauge3d_service.polling import Page, Wait, deadline_in, settled
 from gauge3d_service.problems import ProblemDocument, RequestError
-from gauge3d_service.submission import OPTION_FIELDS, FileReference, check_options
+from gauge3d_service.submission import OPTION_FIELDS, FileReference, check_options, refuse_query
 from gauge3d_workers.jobs import JobNotFoundError
 from gauge3d_workers.records import Progress, Status
 from gauge3d_workers.sweeps import Outline, Plan, SweepNotFoundError, split
@@ -31,13 +33,14 @@ router = APIRouter(prefix="/v1/sweeps", tags=["sweeps"])
 log = logging.getLogger(__name__)
 
 _Label = Annotated[str, Field(min_length=1, max_length=1024)]
-_Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+_Count = Annotated[int, Field(ge=0, lt=2**63)]
+_EXACT = ConfigDict(extra="forbid", strict=True)  # As for a job: `true` is no peak.
 
 
 class RowRequest(BaseModel):
     """A row of a manifest, over stored files."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = _EXACT
 
     content: _Label
     codec: _Label
@@ -56,7 +59,7 @@ _COMPARISON: dict[str, Any] = {
 }
 SweepRequest: Any = create_model(
     "SweepRequest",
-    __config__=ConfigDict(extra="forbid"),
+    __config__=_EXACT,
     rows=Annotated[list[RowRequest], Field(min_length=1)],
     **_COMPARISON,
     **OPTION_FIELDS,
@@ -118,6 +121,10 @@ def _plan(request: BaseModel, backend: Backend) -> Plan:
     rows, given = options.pop("rows"), {name: options.pop(name) for name in _COMPARISON if name in options}
     if "baseline" in given:
         given["baseline"] = as_baseline(given["baseline"])
+        try:
+            to_json(given["baseline"])
+        except PydanticSerializationError:
+            raise InputError("the baseline has text that is not valid Unicode", "invalid_baseline") from None
     check_options(options, backend)
     plan = Plan(rows=rows, options=options, comparison=Comparison(**given))
     if faults := [f"rows.{number}: {message}" for number, message in sorted(find_faults(plan.rows))]:
@@ -126,7 +133,12 @@ def _plan(request: BaseModel, backend: Backend) -> Plan:
     return plan
 
 
-@router.post("", status_code=202)
+async def _require_json(request: Request) -> None:
+    if not media_type(request).endswith("json"):
+        raise RequestError(415, "unsupported_media_type", "send a sweep with Content-Type: application/json")
+
+
+@router.post("", status_code=202, dependencies=[Depends(refuse_query), Depends(_require_json)])
 def create_sweep(
     request: SweepRequest, response: Response, backend: UseBackend, team: Team, key: IdempotencyKey = None
 ) -> Sweep:
@@ -173,9 +185,9 @@ def get_report(id: str, backend: UseBackend, team: Team, file: str = "report.htm
         raise InputError(sweep.error.detail, sweep.error.code)
     if not sweep.model_extra:
         raise RequestError(409, "no_report", f"sweep {id} is {sweep.status}, so it has no report")
-    media_type, write = outputs.FILES[file]
+    content_type, write = outputs.FILES[file]
     headers = {"Content-Security-Policy": report.POLICY, "X-Content-Type-Options": "nosniff"}
-    return Response(write(sweep.model_extra), headers=headers, media_type=media_type)
+    return Response(write(sweep.model_extra), headers=headers, media_type=content_type)
 
 
 @router.post("/{id}/cancel")
