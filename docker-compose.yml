@@ -7,6 +7,7 @@ x-environment: &environment
   GAUGE3D_REDIS_URL: redis://:${GAUGE3D_REDIS_PASSWORD:?set it to a long string of letters and digits}@redis:6379/0
   GAUGE3D_STORE_URL: /store
   GAUGE3D_MODELS_DIR: /store/models
+  GAUGE3D_THREADS: ${GAUGE3D_THREADS:-}
 
 x-gauge3d: &gauge3d
   build: {context: ., dockerfile: docker/Dockerfile, target: cpu}

@@ -1,5 +1,6 @@
 """The API process, as the supervisor starts it. Its argument is the descriptor of the listening socket."""
 
+import resource
 import socket
 import sys
 import tempfile
@@ -8,6 +9,7 @@ import uvicorn
 
 from gauge3d_service.app import create_app
 from gauge3d_service.backend import Backend
+from gauge3d_workers.files import drop_parts
 from gauge3d_workers.lifetime import repeat, stop_with_supervisor
 from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.settings import Settings
@@ -27,10 +29,19 @@ class Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
+def _allow_open_files() -> None:
+    """A form holds each of its large files open, and a shell's usual limit is 1,024 or 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = max(soft, 10_240) if hard == resource.RLIM_INFINITY else hard  # macOS may refuse more than that.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+
+
 def main() -> None:
     stop_with_supervisor()
+    _allow_open_files()
     backend = Backend(Settings.load())
     log_as_json("api", backend.settings.log_level)
+    drop_parts(backend.files.store.incoming)  # The uploads that a killed API left unfinished.
     tempfile.tempdir = str(backend.files.store.incoming)  # Multipart uploads spool here; /tmp may be held in memory.
     repeat(backend.dispatcher.reap, 1)
     repeat(backend.expiry.run, min(60, backend.settings.job_seconds, backend.settings.file_seconds))

@@ -1,6 +1,5 @@
 """Every error leaves the API as an RFC 9457 problem document with a `code`."""
 
-import errno
 import json
 import logging
 from collections.abc import Iterable, Mapping
@@ -16,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from gauge3d import Gauge3dError
 from gauge3d.errors import problem
+from gauge3d_workers.files import NO_ROOM
 from gauge3d_workers.stores import StoreError
 
 MEDIA_TYPE = "application/problem+json"
@@ -74,7 +74,7 @@ def respond(request: Request, error: Exception) -> Response:
         case RedisError():
             document = problem(503, "redis_unavailable", "the job store is unavailable; try again shortly")
             headers = {"Retry-After": "1"}
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+        case OSError() if error.errno in NO_ROOM:
             document = problem(507, "disk_full", "the server has no room for the upload")
         case _:
             if isinstance(error, OSError):

@@ -20,7 +20,7 @@ from gauge3d.compute.threads import thread_count
 from gauge3d.connection import is_loopback
 from gauge3d_service.children import Child, supervise
 from gauge3d_service.private_redis import private_redis, private_url
-from gauge3d_workers.files import MARKER, prepare_store
+from gauge3d_workers.files import MARKER, is_paired, pair, prepare_store
 from gauge3d_workers.jobs import connect
 from gauge3d_workers.lifetime import try_lock
 from gauge3d_workers.logs import log_as_json
@@ -30,6 +30,15 @@ from gauge3d_workers.stores import StoreError, open_store
 
 T = TypeVar("T")
 
+# What sizes the thread pools of OpenMP, the kinds of BLAS and the LAZ reader. Each is read when its library loads.
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+
 
 @contextmanager
 def run_service(settings: Settings) -> Iterator[str]:
@@ -38,10 +47,12 @@ def run_service(settings: Settings) -> Iterator[str]:
     with ExitStack() as stack:
         stack.enter_context(_own_data_folder(settings.data_dir))
         with _reaching_the_store():
-            prepare_store(open_store(settings))
+            prepare_store(store := open_store(settings))
         listener = stack.enter_context(_listen(settings.host, settings.port))
         settings = with_token(settings)
         settings = stack.enter_context(_with_redis(settings, private_redis(settings.data_dir)))
+        with _reaching_the_store(), connect(settings) as redis:
+            pair(store, redis)
         stack.enter_context(_workers(settings, placements))
         yield stack.enter_context(_api(settings, listener))
 
@@ -49,17 +60,19 @@ def run_service(settings: Settings) -> Iterator[str]:
 @contextmanager
 def run_workers(settings: Settings) -> Iterator[int]:
     """Run workers for the service that has the same Redis and store, and give their number once they can score."""
-    placements = _place_workers(settings)
+    if not (placements := _place_workers(settings)):
+        raise InputError("--workers or GAUGE3D_WORKERS: gauge3d worker needs at least 1", "invalid_option")
+    url, folder = settings.store_url, settings.data_dir
+    wrong = f"{url} is not the store" if url else f"{folder} is not the data folder"
     with _reaching_the_store():
-        if MARKER not in open_store(settings):
-            what = (
-                f"{settings.store_url} is not the store"
-                if settings.store_url
-                else f"{settings.data_dir} is not the data folder"
-            )
-            raise InputError(f"{what} of a service; start gauge3d serve on it first", "invalid_option")
-    with _with_redis(settings, private_url(settings.data_dir)) as settings, _workers(settings, placements):
-        yield len(placements)
+        if MARKER not in (store := open_store(settings)):
+            raise InputError(f"{wrong} of a service; start gauge3d serve on it first", "invalid_option")
+    with _with_redis(settings, private_url(folder)) as settings:
+        with _reaching_the_store(), connect(settings) as redis:
+            if not is_paired(store, redis):
+                raise InputError(f"{wrong} of the service on this Redis; give its --store-url", "invalid_option")
+        with _workers(settings, placements):
+            yield len(placements)
 
 
 def with_token(settings: Settings) -> Settings:
@@ -96,13 +109,18 @@ def assign_devices(settings: Settings, gpus: int) -> list[dict[str, str]]:
     names = visible.split(",") if visible else [str(index) for index in range(gpus)]
     placements = []
     for index in range(count):
-        placement = {}
+        placement = _share_of_threads(count)
         if gpus:
             placement["CUDA_VISIBLE_DEVICES"] = names[index % gpus].strip()
-        if count > 1 and not os.environ.get("GAUGE3D_THREADS"):
-            placement["GAUGE3D_THREADS"] = str(max(1, thread_count() // count))
         placements.append(placement)
     return placements
+
+
+def _share_of_threads(workers: int) -> dict[str, str]:
+    """The variables that hold a worker to its share. A lower limit that the user set for the libraries is kept."""
+    share = thread_count() if os.environ.get("GAUGE3D_THREADS") else max(1, thread_count() // workers)
+    given = [int(text) for name in _THREAD_LIMITS if (text := os.environ.get(name, "")).isdecimal()]
+    return {"GAUGE3D_THREADS": str(share)} | dict.fromkeys(_THREAD_LIMITS, str(min([share, *filter(None, given)])))
 
 
 def _place_workers(settings: Settings) -> list[dict[str, str]]:

@@ -80,10 +80,10 @@ def has_ended(pid):
 class Command:
     """A command that runs until it is stopped. Entering waits for it to print `ready`."""
 
-    def __init__(self, ready, *arguments, **variables):
+    def __init__(self, ready, *arguments, through=(), **variables):
         self._variables = ENVIRONMENT | variables
         self._ready = ready
-        self._arguments = [*GAUGE3D, *map(str, arguments), "--device", "cpu"]
+        self._arguments = [*through, *GAUGE3D, *map(str, arguments), "--device", "cpu"]
 
     def __enter__(self):
         self._log = tempfile.NamedTemporaryFile("a")

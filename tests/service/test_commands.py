@@ -6,11 +6,15 @@ import socket
 import stat
 from pathlib import Path
 
+import psutil
 import pytest
 
+from gauge3d_service.private_redis import private_url
 from gauge3d_service.supervisor import assign_devices
+from gauge3d_workers.files import prepare_store
 from gauge3d_workers.settings import Settings
-from service.harness import run_gauge3d
+from gauge3d_workers.stores import FolderStore
+from service.harness import Command, Server, run_gauge3d
 
 
 def test_demo_scores_rise_with_the_rate_and_it_leaves_only_its_report(tmp_path):
@@ -39,6 +43,21 @@ def test_the_data_folder_is_private_and_has_one_owner(idle_server):
     assert idle_server.http.get("/v1/jobs").status_code == 200
 
 
+def test_uploads_are_private_in_a_folder_that_is_not(tmp_path):
+    tmp_path.chmod(0o755)
+    prepare_store(FolderStore(tmp_path))
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir() if path.is_dir()} == {0o700}
+    assert (tmp_path / "teams").is_dir()
+
+
+def test_a_worker_with_another_services_store_does_not_take_jobs(idle_server, tmp_path):
+    prepare_store(FolderStore(tmp_path / "files"))
+    with private_url(idle_server.data_dir) as url:
+        outcome = run_gauge3d("worker", "--data-dir", tmp_path, "--redis-url", url)
+    assert outcome.returncode == 2
+    assert "not the data folder of the service on this Redis" in outcome.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "variables", "status", "message"),
     [
@@ -47,7 +66,8 @@ def test_the_data_folder_is_private_and_has_one_owner(idle_server):
         (["serve"], {"GAUGE3D_MAX_ITEMS": "many"}, 2, "GAUGE3D_MAX_ITEMS"),
         (["serve", "--device", "cuda"], {"CUDA_VISIBLE_DEVICES": ""}, 3, "no NVIDIA GPU"),
         (["serve"], {"PATH": ""}, 3, "apt-get install redis-server"),
-        (["serve"], {"GAUGE3D_THREADS": "0"}, 3, "GAUGE3D_THREADS must be"),
+        (["serve"], {"GAUGE3D_THREADS": "0"}, 2, "GAUGE3D_THREADS must be"),
+        (["worker"], {"GAUGE3D_WORKERS": "0"}, 2, "at least 1"),
         (["worker"], {}, 2, "not the data folder"),
     ],
 )
@@ -74,6 +94,16 @@ def test_each_worker_gets_one_of_the_visible_gpus(monkeypatch):
     assert gpus(2) == ["0", "1"]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,GPU-8f")
     assert gpus(2, workers=3) == ["3", "GPU-8f", "3"]
+
+
+def test_the_thread_limit_reaches_the_libraries_of_every_scoring_process(tmp_path):
+    with (
+        Server(tmp_path, GAUGE3D_THREADS="1", OPENBLAS_NUM_THREADS="64") as server,
+        Command("Workers ready: 1", "worker", "--data-dir", tmp_path, GAUGE3D_THREADS="3", OMP_NUM_THREADS="2"),
+    ):
+        found = [psutil.Process(worker["pid"]).environ() for worker in server.http.get("/v1/workers").json()["workers"]]
+    names = "GAUGE3D_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
+    assert sorted([variables[name] for name in names] for variables in found) == [list("1111"), list("3222")]
 
 
 def test_a_flag_wins_over_its_variable(monkeypatch):

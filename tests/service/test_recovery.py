@@ -2,10 +2,14 @@
 
 import hashlib
 import os
+import socket
 from contextlib import contextmanager
 
 import pytest
+from redis import Redis
 
+from gauge3d_service.private_redis import private_url
+from gauge3d_workers import keys
 from gauge3d_workers.records import file_name
 from service.harness import Command, Server, eventually, has_ended, kill, local_results, untimed
 
@@ -79,6 +83,28 @@ def test_the_scoring_process_is_killed_and_then_its_replacement(victim, clouds):
     kill(scoring_process())
     assert_scored(victim, clouds, waiting)
     assert_scored(victim, clouds, job_id)
+
+
+def test_the_job_of_a_killed_scoring_process_does_not_wait_for_its_lease(tmp_path, clouds):
+    with Server(tmp_path, "--lease-seconds", "100000") as server:
+        with job_in_progress(server, clouds) as (job_id, _), private_url(tmp_path) as url, Redis.from_url(url) as redis:
+            [lease] = redis.keys(keys.lease("*"))
+            redis.persist(lease)
+            eventually(lambda: redis.ttl(lease) > 0)  # The watchdog has seen the attempt.
+            kill(server.http.get("/v1/workers").json()["workers"][0]["pid"])
+        assert_scored(server, clouds, job_id)
+
+
+def test_a_killed_api_leaves_no_half_uploaded_file(victim):
+    address, incoming = victim.http.base_url, victim.data_dir / "files" / "incoming"
+    with socket.create_connection((address.host, address.port)) as upload:
+        upload.sendall(
+            f"PUT /v1/files/{'0' * 64} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nhalf".encode()
+        )
+        eventually(lambda: list(incoming.iterdir()))
+        kill(*victim.children("gauge3d_service"))
+    assert victim.http.get("/healthz").is_success
+    assert list(incoming.iterdir()) == []
 
 
 def test_a_job_ends_while_redis_is_down(victim, clouds):

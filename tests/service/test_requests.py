@@ -8,7 +8,7 @@ from dataclasses import fields
 import pytest
 
 from gauge3d import Options
-from service.harness import assert_problem
+from service.harness import Server, assert_problem
 
 
 def sha256(content):
@@ -120,11 +120,25 @@ def test_a_form_that_was_cut_short_is_refused(http):
     assert_problem(http.post("/v1/jobs", content=request.read()[:-500], headers=headers), 400, "bad_request")
 
 
-@pytest.mark.parametrize("count", [4, 40])
+@pytest.mark.parametrize("count", [4, 40, 400])
 def test_a_job_has_a_limit_on_files(http, submit, stored, count):
     assert_problem(submit(distorted=[stored] * count), 413, "too_many_items", "3")
-    files = [("reference", b"r"), *[("distorted", b"d")] * count]
-    assert_problem(http.post("/v1/jobs", files=files), 413, "too_many_items", "3")
+    for decode in b"d", (None, stored):
+        files = [("reference", b"r"), *[("distorted", decode)] * count]
+        assert_problem(http.post("/v1/jobs", files=files), 413, "too_many_items", "3")
+
+
+def test_an_option_in_the_url_is_not_ignored(http, stored):
+    job = {"reference": stored, "distorted": [stored]}
+    row = {"content": "c", "codec": "a", "rate": "r", "reference": stored, "distorted": stored, "bytes": 1}
+    for path, body in ("/v1/jobs", job), ("/v1/sweeps", {"rows": [row]}):
+        assert_problem(http.post(path, params={"peak": 1023}, json=body), 422, "invalid_request", "peak")
+
+
+def test_a_form_may_have_more_files_than_the_shell_lets_a_process_open(tmp_path):
+    with Server(tmp_path, "--workers", "0", through=["sh", "-c", 'ulimit -Sn 48 && exec "$@"', "sh"]) as server:
+        files = [("reference", b"r"), *[("distorted", bytes(1_100_000))] * 48]  # Each is spooled to disk.
+        assert server.http.post("/v1/jobs", files=files).status_code == 202
 
 
 def test_every_other_error_is_a_problem_too(http):
@@ -134,7 +148,8 @@ def test_every_other_error_is_a_problem_too(http):
     assert_problem(http.get("/v1/jobs/unknown?wait=nan"), 422, "invalid_request", "wait")
     assert_problem(http.get("/v1/jobs/unknown?wiat=1"), 422, "invalid_request", "wiat")
     assert_problem(http.get("/v1/jobs?cursor=next"), 422, "invalid_request", "cursor")
-    assert_problem(http.post("/v1/jobs", data={"reference": "r"}), 415, "unsupported_media_type")
+    for path in "/v1/jobs", "/v1/sweeps":
+        assert_problem(http.post(path, data={"reference": "r"}), 415, "unsupported_media_type", "application/json")
     for media_type, status, code in (
         ("application/json", 422, "invalid_request"),
         ("multipart/form-data", 400, "bad_request"),

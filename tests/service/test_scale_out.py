@@ -10,12 +10,17 @@ from dataclasses import replace
 
 import psutil
 import pytest
+from kombu.exceptions import OperationalError
 from redis import Redis
 
 from gauge3d import Client
 from gauge3d.sweep.local import run_sweep
 from gauge3d.sweep.manifest import read_manifest
 from gauge3d_service.private_redis import answers, find_redis
+from gauge3d_workers import keys
+from gauge3d_workers.dispatch import Dispatcher, create_celery
+from gauge3d_workers.jobs import connect
+from gauge3d_workers.settings import Settings
 from service.harness import ENVIRONMENT, Command, Server, assert_problem, eventually, local_results, program, untimed
 
 
@@ -51,11 +56,46 @@ def redis_url(tmp_path):
         yield url
 
 
+def wakeups_after_one(url):
+    settings = Settings(redis_url=url)
+    with connect(settings) as redis:
+        Dispatcher(redis, settings).wake()
+        return redis.llen(keys.WAKEUPS)
+
+
+@pytest.mark.parametrize(
+    "form", ["redis://{user}@{host}/3", "redis://{user}@{host}?db=3", "unix://{user}@{socket}?db=3"]
+)
+def test_messages_go_to_the_database_that_holds_the_jobs(tmp_path_factory, form):
+    port, path = free_port(), tmp_path_factory.mktemp("r") / "redis.sock"
+    login = "--user", "default", "off", "--user", "scores", "on", ">a;b%2F+c", "~*", "&*", "+@all"
+    flags = "--bind", "127.0.0.1", "--port", port, "--unixsocket", path, *login
+    with running(find_redis(), *flags, port=port, cwd=path.parent):
+        eventually(path.exists)
+        assert wakeups_after_one(form.format(user="scores:a;b%252F+c", host=f"127.0.0.1:{port}", socket=path)) == 1
+
+
+def test_the_queue_checks_the_certificate_of_redis(tmp_path):
+    port, key, certificate = free_port(), tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    openssl = program("install-package openssl", "openssl")
+    subprocess.run([openssl, *request.split(), "-keyout", key, "-out", certificate], check=True)
+    tls = "--tls-port", port, "--tls-key-file", key, "--tls-cert-file", certificate, "--tls-auth-clients", "no"
+    with running(find_redis(), "--bind", "127.0.0.1", "--port", 0, *tls, port=port, cwd=tmp_path):
+        url = f"rediss://127.0.0.1:{port}/0"
+        assert wakeups_after_one(f"{url}?ssl_ca_certs={certificate}") == 1
+        with (
+            create_celery(Settings(redis_url=url)).connection() as connection,
+            pytest.raises(OperationalError, match="CERTIFICATE_VERIFY_FAILED"),
+        ):
+            connection.ensure_connection(max_retries=0)
+
+
 def test_two_workers_finish_a_sweep_through_s3_and_outlast_its_absence(tmp_path, redis_url, manifest, clouds):
     port, bucket = free_port(), tmp_path / "s3" / "scores"
     bucket.mkdir(parents=True)
     rclone = program("install-rclone", "rclone"), "serve", "s3", "--addr", f"127.0.0.1:{port}", bucket.parent
-    keys = {"RCLONE_AUTH_KEY": '"tester,s3-password"', "RCLONE_CONFIG": os.devnull, "HOME": str(tmp_path)}
+    access = {"RCLONE_AUTH_KEY": '"tester,s3-password"', "RCLONE_CONFIG": os.devnull, "HOME": str(tmp_path)}
     variables = {
         "GAUGE3D_REDIS_URL": redis_url,
         "GAUGE3D_STORE_URL": "s3://scores/service",
@@ -70,7 +110,7 @@ def test_two_workers_finish_a_sweep_through_s3_and_outlast_its_absence(tmp_path,
     rows = [replace(row, content=f"c{peak}", peak=peak) for peak in (99.0, 255.0) for row in read_manifest(manifest)]
     with ExitStack() as stack:
         s3 = stack.enter_context(ExitStack())
-        s3.enter_context(running(*rclone, port=port, env=keys))
+        s3.enter_context(running(*rclone, port=port, env=access))
         server = stack.enter_context(Server(tmp_path / "api", "--workers", "0", **variables))
         workers = [
             stack.enter_context(Command("Workers ready", "worker", "--data-dir", tmp_path / name, **variables))
@@ -98,7 +138,7 @@ def test_two_workers_finish_a_sweep_through_s3_and_outlast_its_absence(tmp_path,
             process.resume()
         assert_problem(server.post(clouds / "reference.ply", clouds / "fine.ply"), 503, "store_unavailable")
         eventually(lambda: any("store is unavailable" in worker.log for worker in workers))
-        s3.enter_context(running(*rclone, port=port, env=keys))
+        s3.enter_context(running(*rclone, port=port, env=access))
         expected = local_results(clouds / "reference.ply", [clouds / "coarse.ply", large])
         assert untimed(server.finish(job_id)["results"]) == expected
         for name in "ab":

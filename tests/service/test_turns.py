@@ -117,3 +117,11 @@ def test_a_file_that_always_fails_fails_alone(worker, submit, jobs, monkeypatch,
         executor.take_turn(attempt)
     assert [result["error"] and result["error"]["code"] for result in jobs.results(job_id, 0, 3)] == [None, code, None]
     assert executor.ruined == ruined
+
+
+def test_an_error_map_with_no_room_says_so(worker, submit, jobs, create):
+    jobs.cancel(scoring := submit("coarse.ply", metrics=["d1"]))
+    [job_id] = create(jobs.work(scoring).model_copy(update={"error_map": "d1"}))
+    worker(min_free_bytes=1 << 62).take_turn("one")
+    state, _ = jobs.get("red", job_id)
+    assert (state.status, state.error["status"], state.error["code"]) == ("failed", 507, "disk_full")

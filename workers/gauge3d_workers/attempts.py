@@ -93,6 +93,9 @@ class Attempts:
                 self._strike(job_id, attempt, code, cause)
                 log.warning("job %s lost its attempt: %s", job_id, cause, extra={"job": job_id, "code": code})
 
+    def lose(self, attempt: str) -> None:
+        self.abandon(attempt, "worker_lost", "the worker died on it, perhaps for lack of memory")
+
     def _strike(self, job_id: str, attempt: str, code: str, cause: str) -> None:
         def change(pipe: Pipeline, state: State) -> None:
             was_alone = state.suspect

@@ -5,11 +5,13 @@ therefore does no harm and a lost one is replaced by counting, so Celery's own r
 """
 
 from contextlib import suppress
-from urllib.parse import urlsplit
+from typing import Any
+from urllib.parse import quote
 
 from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
+from redis.connection import parse_url
 
 from gauge3d_workers import keys
 from gauge3d_workers.attempts import Attempts
@@ -19,13 +21,26 @@ TASK = "gauge3d.score_next_job"
 _MOST_MESSAGES = 64  # Each turn ends by topping them up, so a long queue needs no more.
 
 
+def _broker(redis_url: str) -> dict[str, Any]:
+    """Celery's settings for the URL as redis-py reads it. Celery itself would drop `?db=` and trust any certificate."""
+    parts = parse_url(redis_url)  # type: ignore[no-untyped-call]
+    login = ":".join(quote(parts.get(name, ""), safe="") for name in ("username", "password"))
+    host, database = parts.get("host", "localhost"), parts.get("db", 0)
+    if redis_url.startswith("unix:"):
+        return {"broker_url": f"redis+socket://{login}@{quote(parts['path'])}?virtual_host={database}"}
+    address = f"{f'[{host}]' if ':' in host else host}:{parts.get('port', 6379)}"
+    tls = {"ssl_cert_reqs": "required"} | {name: value for name, value in parts.items() if name.startswith("ssl_")}
+    return {
+        "broker_url": f"redis://{login}@{address}/{database}",
+        "broker_use_ssl": redis_url.startswith("rediss:") and tls,
+    }
+
+
 def create_celery(settings: Settings) -> Celery:
     assert settings.redis_url is not None
-    url = urlsplit(settings.redis_url)
-    socket_url = f"redis+socket://{url.netloc}{url.path}?{url.query.replace('db=', 'virtual_host=')}".rstrip("?")
     app = Celery("gauge3d", include=["gauge3d_workers.tasks"], fixups=[])
     app.conf.update(
-        broker_url=socket_url if url.scheme == "unix" else settings.redis_url,
+        **_broker(settings.redis_url),
         broker_transport_options={"ack_emulation": False},
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
@@ -68,5 +83,5 @@ class Dispatcher:
     def reap(self) -> None:
         """Take jobs back from dead workers, and replace lost messages."""
         for attempt in self._attempts.lapsed():
-            self._attempts.abandon(attempt, "worker_lost", "the worker died on it, perhaps for lack of memory")
+            self._attempts.lose(attempt)
         self.top_up()

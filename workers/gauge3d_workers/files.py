@@ -20,18 +20,36 @@ from gauge3d_workers.settings import Settings
 from gauge3d_workers.stores import CHUNK, FolderStore, Store, open_store
 
 MARKER = "format"  # The file by which a worker knows that it was given a service's store.
+_PAIRING = "service"  # The file by which it knows that this is the service whose Redis it was given.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def prepare_store(store: Store) -> None:
-    """Create the store, closed to other users, and drop the uploads that a killed server left unfinished."""
+    """Create the store, closed to other users even within a folder that is open to them."""
     if isinstance(store, FolderStore):
         store.root.mkdir(0o700, parents=True, exist_ok=True)
-    store.incoming.mkdir(exist_ok=True)
-    drop_parts(store.incoming)
+        (store.root / "teams").mkdir(0o700, exist_ok=True)
+    store.incoming.mkdir(0o700, exist_ok=True)
     if MARKER not in store:
-        with new_part(store.incoming) as part:
-            part.write_text(f"{FORMAT}\n")
-            store.put(MARKER, part)
+        _write(store, MARKER, f"{FORMAT}\n")
+
+
+def pair(store: Store, redis: Redis) -> None:
+    """Leave the same random text in both."""
+    _write(store, _PAIRING, text := uuid4().hex)
+    redis.set(keys.STORE, text)
+
+
+def is_paired(store: Store, redis: Any) -> bool:
+    """False if this Redis belongs with another store, whose files a worker would report as missing."""
+    text = redis.get(keys.STORE)
+    return text is None or (_PAIRING in store and b"".join(store.read(_PAIRING)) == text.encode())
+
+
+def _write(store: Store, name: str, text: str) -> None:
+    with new_part(store.incoming) as part:
+        part.write_text(text)
+        store.put(name, part)
 
 
 def drop_parts(folder: Path) -> None:

@@ -4,6 +4,7 @@ CHANGES = "gauge3d:changes"  # The channel that announces the id of each job tha
 WAKEUPS = "gauge3d:wakeups"  # Celery's queue.
 WORKERS = "gauge3d:workers"
 STATS = "gauge3d:stats"
+STORE = "gauge3d:store"  # A random text that the service's file store also holds.
 
 # Sorted sets of ids, by round.
 QUEUED = "gauge3d:queued"

@@ -12,13 +12,14 @@ from itertools import chain
 from typing import Any
 
 from gauge3d import Gauge3dError, InputError, Options, Result
+from gauge3d.errors import problem
 from gauge3d.loading import Input
 from gauge3d.scoring import Scorer
 from gauge3d.source import NamedFile
 from gauge3d_models.catalog import DEFAULT_MODEL, ModelError, find_model
 from gauge3d_workers.attempts import Attempts, SupersededError
 from gauge3d_workers.downloads import Downloads
-from gauge3d_workers.files import FileStore
+from gauge3d_workers.files import NO_ROOM, FileStore
 from gauge3d_workers.jobs import JobNotFoundError
 from gauge3d_workers.records import State, StoredFile, Work, file_name
 from gauge3d_workers.references import Reference, References
@@ -186,7 +187,12 @@ class Turn:
             drawn = ErrorMapper(scorer, self._source("reference", self._work.reference), kind).draw(distorted)
         except InputError as error:
             return Result({}, {}, error=error.to_problem())
-        stored = {form: self._kit.files.add(self._work.team, BytesIO(content)) for form, content in drawn.items()}
+        try:
+            stored = {form: self._kit.files.add(self._work.team, BytesIO(content)) for form, content in drawn.items()}
+        except OSError as error:
+            if error.errno not in NO_ROOM:
+                raise
+            return Result({}, {}, error=problem(507, "disk_full", "the server has no room for the error map"))
         return Result({}, {}, details={"error_map": stored})
 
     def _is_whole(self, result: Result | None) -> bool:

@@ -29,13 +29,19 @@ class Watchdog:
         self._attempts = Attempts(redis, settings)
         self._limit = settings.item_seconds
         self._starters: set[int] = set()  # The children seen since one was last ready.
+        self._watched: set[str] = set()
         self._position: tuple[object, ...] = ()
         self._since = time.monotonic()
 
     def check(self) -> None:
         """Renew the running attempt's lease, and stop the worker if its child could not start."""
-        for request in list(celery_state.active_requests):
-            self._check_attempt(attempt_name(self.name, request.id), request.worker_pid)
+        running = {attempt_name(self.name, task.id): task.worker_pid for task in list(celery_state.active_requests)}
+        for attempt, pid in running.items():
+            self._check_attempt(attempt, pid)
+        # Celery takes some seconds to give up on a dead child, during which its lease was renewed.
+        for attempt in self._watched - running.keys():
+            self._attempts.lose(attempt)
+        self._watched = set(running)
         if self.failure is None and (worker := self.roster.get(self.name)):
             self._starters = self._starters | {worker.pid} if worker.status == "starting" else set()
             self.failure = "it keeps dying while it loads" if len(self._starters) > _MAX_STARTS else worker.error
