@@ -128,6 +128,10 @@ def test_an_idempotency_key_makes_one_job_of_many_requests(idle_server, kind):
     assert post("b").headers["location"] != first
 
 
+def uploads_in(data_dir):
+    return [path.name for path in data_dir.glob("files/*/**/*") if path.is_file()]
+
+
 def test_a_full_queue_and_a_missing_redis_say_when_to_come_back(tmp_path):
     with Server(tmp_path, "--workers", "0", "--max-queued", "2") as server:
         sha256, _ = put(server.http, b"stored")
@@ -149,7 +153,7 @@ def test_a_full_queue_and_a_missing_redis_say_when_to_come_back(tmp_path):
                 assert "Retry-After" in refusal.headers
         finally:
             server.process.send_signal(signal.SIGCONT)
-        assert {path.name for path in (tmp_path / "files").rglob("*") if path.is_file()} == {"format", sha256}
+        assert uploads_in(tmp_path) == [sha256]
 
 
 def test_a_full_disk_keeps_nothing_of_an_upload(tmp_path):
@@ -158,7 +162,7 @@ def test_a_full_disk_keeps_nothing_of_an_upload(tmp_path):
         chunked = server.http.put(f"/v1/files/{sha256}", content=iter([b"con", b"tent"]))
         for refusal in declared, chunked, server.http.post("/v1/jobs", files={"reference": b"r", "distorted": b"d"}):
             assert_problem(refusal, 507, "disk_full")
-        assert [path.name for path in (tmp_path / "files").rglob("*") if path.is_file()] == ["format"]
+        assert uploads_in(tmp_path) == []
 
 
 def test_no_field_names_a_path_or_a_url(idle_server, clouds):
