@@ -4,9 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from gauge3d.compute import get_device
+from gauge3d.compute import get_device, lanes
 from gauge3d.compute.cpu import CpuDevice
+from gauge3d.compute.kernel import Kernel
+from gauge3d.compute.vec3 import row
 from gauge3d.spatial.index import build_index, distinct_runs, sort_points
+from gauge3d.spatial.nearest import find_nearest
 from gauge3d.spatial.ties import find_ties
 
 SHAPES = {
@@ -20,7 +23,7 @@ SHAPES = {
 clouds = st.builds(
     lambda shape, count, seed: SHAPES[shape](np.random.default_rng(seed), count),
     st.sampled_from(list(SHAPES)),
-    st.integers(1, 700),
+    st.integers(1, 700) | st.sampled_from([8, 128, 129, 2048, 2049]),  # These fill a level of the tree, or begin one.
     st.integers(0, 1000),
 )
 
@@ -44,6 +47,28 @@ def test_ties_are_those_of_a_brute_force_search(queries, points):
     for query, distances in enumerate(cdist(queries, target.points, "sqeuclidean")):
         expected = np.flatnonzero(distances == distances.min())[:30]
         assert ties.members[: ties.counts[query], query].tolist() == expected.tolist()
+
+
+def list_nearest(packet, forest, queries, near, lists):
+    query, nearest = lanes.minimum(lanes.ids(packet), len(queries) - 1), lanes.local(32, np.int64)
+    find_nearest(forest, 0, row(queries, query), near, lists.shape[1], None, nearest)
+    for rank in range(lists.shape[1]):
+        lists[query, rank] = nearest[rank]
+
+
+LIST_NEAREST = Kernel(list_nearest, 64)
+
+
+@given(clouds, clouds, st.integers(1, 32), st.floats(0, 1, exclude_max=True))
+def test_the_k_nearest_are_those_of_a_brute_force_search_from_any_start(queries, points, k, start):
+    device, target, queries = get_device("cpu"), ordered(points.clip(-1e9, 1e9)), queries[:100].clip(-1e9, 1e9)
+    forest, lists = (
+        build_index(device, target.points, target.keys, target.grid).forest,
+        np.empty((len(queries), k), int),
+    )
+    device.launch(LIST_NEAREST, device.packets(len(queries)), forest, queries, int(start * len(points)), lists)
+    expected = cdist(queries, target.points, "sqeuclidean").astype(np.float32).argsort(kind="stable")[:, :k]
+    np.testing.assert_array_equal(lists[:, : len(points)], expected)
 
 
 @pytest.mark.parametrize("bits", [3, 40, 63])

@@ -1,51 +1,21 @@
-"""The CPU device: NumPy arrays, and kernels compiled into loops that release the GIL."""
+"""The CPU device: NumPy arrays, and kernels on a pool of threads."""
 
-import sys
+import ctypes
+import platform
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
-from gauge3d.compute import simd, vectors
+from gauge3d.compute import vectors
+from gauge3d.compute.cpu_compiler import Loop, compile_loop
 from gauge3d.compute.device import Device
-from gauge3d.compute.kernel import Array, Binder, Kernel, announce_compiling, kernel, types_of
+from gauge3d.compute.kernel import Array, Kernel, kernel, types_of
 from gauge3d.compute.threads import in_chunks, thread_count
 
-# Kernels allocate nothing, so they do without Numba's reference counts, which are atomic operations.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
 _LEAST_PIECE = 100_000  # The fewest keys that are worth a thread.
-
-body: Any = None
-
-
-def _loop(start: int, stop: int, arguments: tuple[Any, ...]) -> None:
-    for item in range(start, stop):
-        body(item, *arguments)
-
-
-def _compile(entry: Any, arguments: tuple[Any, ...]) -> Any:
-    loop, signature = numba.njit(entry, **_OPTIONS), (numba.int64, numba.int64, numba.typeof(arguments))
-    with global_compiler_lock:
-        # It fails if neither the install folder nor the user's cache folder is writable, or an entry has just gone.
-        with suppress(RuntimeError, OSError):
-            loop.enable_caching()
-            # Numba's own route first imports all of its compiler and SciPy, which takes longer than most scores.
-            if cached := loop._cache._load_overload(signature, loop.targetctx):
-                loop.add_overload(cached)
-                return loop
-        announce_compiling("CPU")
-        # Kernels fill the SIMD lanes themselves. LLVM's attempts on their short inner loops only slow them down.
-        setting, numba.config.LOOP_VECTORIZE = numba.config.LOOP_VECTORIZE, 0
-        try:
-            loop.compile(signature)
-        finally:
-            numba.config.LOOP_VECTORIZE = setting
-    return loop
+_MALLOC_SETTINGS = {-1: 256 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its most.
 
 
 @kernel(grain=_LEAST_PIECE)
@@ -67,29 +37,37 @@ def _partition(keys: Array, pieces: int) -> list[Array]:
     return _partition(keys[:middle], pieces // 2) + _partition(keys[middle:], pieces - pieces // 2)
 
 
+def _keep_freed_memory() -> None:
+    """Have glibc keep some freed arrays for the next score. Getting new pages would take a sixth of its time."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, value in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
+
+
 class CpuDevice(Device):
     name = "cpu"
     width = vectors.WIDTH
 
     def __init__(self, threads: int | None = None) -> None:
+        _keep_freed_memory()
         self._threads = threads or thread_count()
         self.searches = 4 * self._threads
-        self._binder = Binder(
-            simd,
-            numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS),
-            (simd, vectors, sys.modules[__name__]),
-        )
-        self._compiled: dict[tuple[Any, ...], Any] = {}
+        self._compiled: dict[tuple[Any, ...], Loop] = {}
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
         key = kernel, types_of(arguments)
         if key not in self._compiled:
-            self._compiled[key] = _compile(self._binder.entry(_loop, *key), arguments)
+            self._compiled[key] = compile_loop(kernel, arguments)
         loop = self._compiled[key]
         in_chunks(lambda start, stop: loop(start, stop, arguments), count, kernel.grain, self._threads)
 
     def empty(self, shape: int | tuple[int, ...], dtype: type) -> Array:
         return np.empty(shape, dtype)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: type) -> Array:
+        array = self.empty(shape, dtype)
+        in_chunks(lambda start, stop: array[start:stop].fill(0), len(array), 4 * _LEAST_PIECE, self._threads)
+        return array
 
     def upload(self, array: NDArray[Any]) -> Array:
         return array

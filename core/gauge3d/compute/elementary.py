@@ -11,6 +11,7 @@ NEGLIGIBLE_DECAY = 40.0
 
 # ln 2 in two parts, of which the first has so few bits that its small multiples are exact.
 _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
+_AHEAD = 48
 _ROOT_2 = math.sqrt(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
 
@@ -19,6 +20,12 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
 def clear(values: Array, size: int) -> None:
     for i in range(size):
         values[i] = 0.0
+
+
+@inline
+def ahead(i: int, count: int) -> int:
+    """The item whose data to prefetch during item `i`."""
+    return min(i + _AHEAD, count - 1)
 
 
 @inline

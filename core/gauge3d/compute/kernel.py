@@ -1,7 +1,8 @@
 """Kernels: plain Python functions that every device compiles from the same source.
 
 A kernel takes the number of a work item and then its arguments: arrays, numbers and tuples of them. It may call
-functions marked `@inline`, and the primitives in `lanes`. It allocates nothing and returns nothing.
+functions marked `@inline`, and the primitives in `lanes`. It allocates nothing and returns nothing, and it
+indexes single elements, never with a negative number.
 """
 
 import hashlib

@@ -49,9 +49,32 @@ def some(mask: Value) -> Any:
     return mask
 
 
-def count(mask: Value) -> int:
-    """The number of true lanes."""
+def bits(mask: Value) -> int:
+    """A number with a bit set for each true lane."""
     return 1 if mask else 0
+
+
+def of_lane(value: Value, lane: int) -> Any:
+    """The value in that lane."""
+    return value
+
+
+def least(value: Value) -> Value:
+    """The least of all the lanes' values, in every lane."""
+    return value
+
+
+def greatest(value: Value) -> Value:
+    return value
+
+
+def consecutive(array: Any, index: tuple[int, ...]) -> Value:
+    """The element at `index` in the first lane, and those that follow it in the others."""
+    return array[index]
+
+
+def prefetch(array: Any, row: int) -> None:
+    """Say that this row will soon be read, if there is one. A GPU hides such waits by running other threads."""
 
 
 def where(mask: Value, chosen: Value, otherwise: Value) -> Value:
@@ -68,6 +91,11 @@ def maximum(a: Value, b: Value) -> Value:
 
 def sqrt(value: Value) -> Value:
     return np.float64(math.sqrt(value))
+
+
+def lowest_bit(number: Value) -> Value:
+    """The position of the lowest set bit in a positive int64."""
+    return np.int64(np.float32(number & -number).view(np.int32) >> 23) - 127
 
 
 def f32(value: Value) -> Value:

@@ -59,11 +59,42 @@ def some(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def count(typing: Any, mask: Any) -> Any:
+def bits(typing: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return builder.ctpop(builder.zext(builder.bitcast(operands[0], ir.IntType(WIDTH)), ir.IntType(64)))
+        return builder.zext(builder.bitcast(operands[0], ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(Vector(types.boolean)), emit
+
+
+@intrinsic
+def of_lane(typing: Any, value: Any, number: Any) -> Any:
+    signature = lane_type(value)(Vector(lane_type(value)), types.int64)
+    return signature, lambda context, builder, signature, operands: builder.extract_element(*operands)
+
+
+@intrinsic
+def consecutive(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        view = context.make_array(array)(context, builder, operands[0])
+        pointer = cgutils.get_item_pointer(context, builder, array, view, cgutils.unpack_tuple(builder, operands[1]))
+        whole = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.bitcast(pointer, whole), align=1)
+
+    return Vector(array.dtype)(array, types.UniTuple(types.intp, array.ndim)), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        view = context.make_array(array)(context, builder, operands[0])
+        index = [operands[1]] + [operands[1].type(0)] * (array.ndim - 1)
+        pointer = builder.bitcast(cgutils.get_item_pointer(context, builder, array, view, index), cgutils.voidptr_t)
+        values = [pointer, *map(cgutils.int32_t, (0, 3, 1))]  # To read, into every cache, as data.
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), values)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), emit
 
 
 @intrinsic
@@ -97,6 +128,26 @@ def _extreme(symbol: str) -> Any:
     return extreme
 
 
+def _across_lanes(symbol: str) -> Any:
+    @intrinsic
+    def extreme(typing: Any, value: Any) -> Any:
+        kind = Vector(lane_type(value))
+
+        def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+            own = operands[0]
+            for step in range(WIDTH.bit_length() - 1):
+                partners = ir.VectorType(ir.IntType(32), WIDTH)([number ^ 1 << step for number in range(WIDTH)])
+                other = builder.shuffle_vector(own, own, partners)
+                own = builder.select(
+                    compare(symbol)(builder, isinstance(kind.dtype, types.Float), own, other), own, other
+                )
+            return own
+
+        return kind(kind), emit
+
+    return extreme
+
+
 def _unary(source: Any, target: Any, operation: Callable[[Any, Any, Any], Any] | None = None) -> Any:
     """Converts to `source`, applies `operation(builder, value, LLVM type of the result)` and gives a `target`."""
 
@@ -111,11 +162,16 @@ def _unary(source: Any, target: Any, operation: Callable[[Any, Any, Any], Any] |
     return unary
 
 
-def _square_root(builder: Any, value: Any, result: Any) -> Any:
-    name = f"llvm.sqrt.v{WIDTH}f64" if isinstance(result, ir.VectorType) else "llvm.sqrt.f64"
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [result]), name), [value]
-    )
+def _llvm(name: str, element: str, *flags: Any) -> Callable[[Any, Any, Any], Any]:
+    """One of LLVM's own functions, whose result has the type of its first operand."""
+
+    def call(builder: Any, value: Any, result: Any) -> Any:
+        width = f"v{WIDTH}" if isinstance(result, ir.VectorType) else ""
+        kind = ir.FunctionType(result, [result, *(flag.type for flag in flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{width}{element}")
+        return builder.call(function, [value, *flags])
+
+    return call
 
 
 def _reinterpret(builder: Any, value: Any, result: Any) -> Any:
@@ -131,7 +187,10 @@ local = roomy = allocator(intrinsic, on_stack, holds_lanes=True)
 shared = allocator(intrinsic, on_stack)
 minimum = _extreme("<")
 maximum = _extreme(">")
-sqrt = _unary(types.float64, types.float64, _square_root)
+least = _across_lanes("<")
+greatest = _across_lanes(">")
+sqrt = _unary(types.float64, types.float64, _llvm("sqrt", "f64"))
+lowest_bit = _unary(types.int64, types.int64, _llvm("cttz", "i64", cgutils.false_bit))
 f32 = _unary(types.float32, types.float32)
 f64 = _unary(types.float64, types.float64)
 i64 = _unary(types.int64, types.int64)

@@ -28,8 +28,8 @@ def thread_count() -> int:
 
 
 @cache
-def _pool(purpose: str) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count(), thread_name_prefix=f"gauge3d-{purpose}")
+def _pool(purpose: str, threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(threads, 1), thread_name_prefix=f"gauge3d-{purpose}")
 
 
 os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -46,7 +46,8 @@ def in_chunks(work: Callable[[int, int], None], count: int, grain: int, threads:
             work(start, min(start + size, count))
 
     # The context carries NumPy's handling of floating-point errors to the helpers.
-    helpers = [_pool("kernel").submit(copy_context().run, drain) for _ in range(min(threads, len(starts)) - 1)]
+    pool = _pool("kernel", thread_count() - 1)
+    helpers = [pool.submit(copy_context().run, drain) for _ in range(min(threads, len(starts)) - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():
@@ -55,4 +56,4 @@ def in_chunks(work: Callable[[int, int], None], count: int, grain: int, threads:
 
 def in_background(work: Callable[..., Outcome], *arguments: Any) -> "Future[Outcome]":
     """Start reading or hashing a file beside the kernels. The work must not wait for other background work."""
-    return _pool("background").submit(work, *arguments)
+    return _pool("background", thread_count()).submit(work, *arguments)

@@ -1,4 +1,4 @@
-"""A Numba type for SIMD registers, with the operators and array indexing of the number that each lane holds.
+"""A Numba type for SIMD registers, with the operators of the number that each lane holds.
 
 Result types come from Numba's own rules for scalars, so a kernel computes the same bits at any width. No instruction
 carries a fast-math flag, so LLVM neither fuses nor reorders them.
@@ -10,7 +10,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
@@ -120,64 +119,3 @@ for _name, _for_integers, _for_floats in (
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     _define(getattr(operator, _name), compare(_symbol))
 _define(operator.neg, _instruction("neg", "fneg"), arity=1)
-
-
-def _indices(index: Any) -> tuple[Any, ...]:
-    return tuple(index) if isinstance(index, types.BaseTuple) else (index,)
-
-
-def _element(array: Any, index: Any) -> Any:
-    """The type of `array[index]`, if some part of the index is a vector."""
-    indexed = isinstance(array, types.Array) and any(isinstance(kind, Vector) for kind in _indices(index))
-    return Vector(array.dtype) if indexed and len(_indices(index)) == array.ndim else None
-
-
-@infer_global(operator.getitem)
-class _Gather(AbstractTemplate):  # type: ignore[misc]
-    def generic(self, kinds: Any, _: Any) -> Any:
-        element = _element(*kinds)
-        return element(*kinds) if element else None
-
-    def get_impl_key(self, signature: Any) -> Any:
-        return _Gather
-
-
-@infer_global(operator.setitem)
-class _Scatter(AbstractTemplate):  # type: ignore[misc]
-    def generic(self, kinds: Any, _: Any) -> Any:
-        element = _element(*kinds[:2])
-        return types.none(*kinds[:2], element) if element else None
-
-    def get_impl_key(self, signature: Any) -> Any:
-        return _Scatter
-
-
-@lower_builtin(_Gather, types.Array, types.Any)
-def _gather(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-    vector = context.get_value_type(signature.return_type)(ir.Undefined)
-    for number, pointer in enumerate(_pointers(context, builder, signature, *operands)):
-        value = context.unpack_value(builder, signature.args[0].dtype, pointer)
-        vector = builder.insert_element(vector, value, ir.IntType(32)(number))
-    return vector
-
-
-@lower_builtin(_Scatter, types.Array, types.Any, Vector)
-def _scatter(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-    for number, pointer in enumerate(_pointers(context, builder, signature, *operands[:2])):
-        context.pack_value(builder, signature.args[0].dtype, lane(builder, operands[2], number), pointer)
-    return context.get_dummy_value()
-
-
-def _pointers(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> list[Any]:
-    """Where each lane's element is. Negative indices do not wrap round."""
-    array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, array)
-    parts = cgutils.unpack_tuple(builder, index) if isinstance(index_type, types.BaseTuple) else [index]
-    pointers = []
-    for number in range(WIDTH):
-        position = [
-            context.cast(builder, lane(builder, part, number), lane_type(kind), types.intp)
-            for part, kind in zip(parts, _indices(index_type), strict=True)
-        ]
-        pointers.append(cgutils.get_item_pointer(context, builder, array_type, array, position))
-    return pointers

@@ -47,18 +47,13 @@ def powers_of_ten() -> NDArray[np.float64]:
 
 
 @inline
-def _unchecked(text: Array, i: int) -> Any:
-    return np.int64(text[np.uint64(i)])
-
-
-@inline
 def _byte(text: Array, i: int) -> Any:
-    return _unchecked(text, i) if i < len(text) else np.int64(10)
+    return np.int64(text[i]) if i < len(text) else np.int64(10)
 
 
 @inline
 def _class(text: Array, i: int, syntax: Syntax) -> Any:
-    return np.int64(syntax.classes[np.uint64(_byte(text, i))])
+    return np.int64(syntax.classes[_byte(text, i)])
 
 
 @inline
@@ -77,9 +72,9 @@ def _count_plain_lines(text: Array, start: int, stop: int) -> tuple[int, int, in
     """
     i, lines, tokens, after_gap = start, 0, 0, 1
     while i + 8 <= stop:
-        word = 0
+        word: Any = 0
         for k in range(8):
-            word |= _unchecked(text, i + k) << 8 * k
+            word |= np.int64(text[i + k]) << 8 * k
         feeds, spaces = _bytes_from(word, 10) & ~_bytes_from(word, 11), _bytes_from(word, 32) & ~_bytes_from(word, 33)
         digits = _bytes_from(word, 48) & ~_bytes_from(word, 58) | _bytes_from(word, 45) & ~_bytes_from(word, 47)
         gaps = feeds | spaces
@@ -247,7 +242,7 @@ def write_tokens(block: int, text: Array, syntax: Syntax, powers: Array, starts:
             found = _class(text, i, syntax)
             if found == LETTER:
                 value, kind, i = _token(text, i, syntax, powers)
-                values[np.uint64(token)], kinds[np.uint64(token)] = value, kind | joined
+                values[token], kinds[token] = value, kind | joined
                 token, joined, seen = token + 1, 0, seen | 1 << kind
             elif found == BLANK:
                 i, joined = i + 1, 0

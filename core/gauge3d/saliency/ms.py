@@ -8,8 +8,9 @@ from gauge3d.compute.elementary import clear, decay
 from gauge3d.compute.kernel import Array, kernel
 from gauge3d.compute.vec3 import dot, minus, row
 from gauge3d.saliency.basis import Basis, Floats, Graph, unit_range
-from gauge3d.spatial.forest import Forest, next_leaf_in_order
+from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.index import build_index
+from gauge3d.spatial.walk import STACK, next_leaf, walk_in_order
 
 _STEP = 0.003
 _SCALES = (2, 3, 4, 5, 6)
@@ -41,12 +42,13 @@ def _suppress(level: Floats, graph: Graph) -> Floats:
 def _blur(packet: int, forest: Forest, values: Array, table: Array) -> None:
     """Gaussian means at each width, over the vertices within two widths."""
     vertex = lanes.minimum(lanes.ids(packet), len(values) - 1)
-    centre, own, node = row(forest.points, vertex), values[vertex], 1
+    centre, own = row(forest.points, vertex), values[vertex]
+    walk = walk_in_order(lanes.shared(STACK, np.int64))
     sums, weights = lanes.local(_COUNT, np.float64), lanes.local(_COUNT, np.float64)
     clear(sums, _COUNT)
     clear(weights, _COUNT)
     while True:
-        start, stop, node = next_leaf_in_order(forest, centre[0], centre[1], centre[2], _REACHES[0], node)
+        start, stop, walk = next_leaf(forest, centre, _REACHES[0], walk)
         if start == stop:
             break
         for j in range(start, stop):

@@ -9,9 +9,10 @@ from gauge3d.compute.kernel import Array, kernel
 from gauge3d.compute.vec3 import dot, minus, plus, row, set_row, times
 from gauge3d.errors import InputError
 from gauge3d.saliency.basis import Basis, Floats, Graph, make_graph
-from gauge3d.spatial.forest import Forest, next_leaf_in_order
+from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.index import build_index
 from gauge3d.spatial.ties import nearest_points
+from gauge3d.spatial.walk import STACK, next_leaf, walk_in_order
 from gauge3d.surface.simplify import simplify
 
 _FACES, _MOST_VERTICES = 2000, 4000
@@ -77,9 +78,9 @@ def _blur(packet: int, forest: Forest, centres: Array, variances: Array, blurred
     """The Gaussian mean of the points within 2.5 deviations of each centre; with none, the centre."""
     i = lanes.minimum(lanes.ids(packet), len(centres) - 1)
     centre, reach = row(centres, i), 6.25 * variances[i]
-    total, weights, node = times(centre, 0.0), lanes.f64(1e-9), 1
+    total, weights, walk = times(centre, 0.0), lanes.f64(1e-9), walk_in_order(lanes.shared(STACK, np.int64))
     while True:
-        start, stop, node = next_leaf_in_order(forest, centre[0], centre[1], centre[2], reach, node)
+        start, stop, walk = next_leaf(forest, centre, reach, walk)
         if start == stop:
             break
         for j in range(start, stop):

@@ -48,14 +48,14 @@ def _turn(first: Value, other: Value, level: int, below: int) -> tuple[Value, Va
 
 
 @inline
-def lower_bound(values: Array, start: int, stop: int, wanted: int) -> int:
+def lower_bound(values: Array, start: int, stop: int, wanted: Value) -> Value:
     """The first position in the sorted `values[start:stop]` that holds `wanted` or more; `stop` if none does."""
-    length = stop - start
+    position, length = lanes.i64(start), stop - start
     while length > 1:  # No branch here hangs on the values.
         half = length >> 1
-        start += half & -lanes.i64(values[start + half - 1] < wanted)
+        position = lanes.where(values[position + half - 1] < wanted, position + half, position)
         length -= half
-    return start + 1 if length == 1 and values[start] < wanted else start
+    return position + lanes.i64(values[position] < wanted) if length == 1 else position
 
 
 @kernel(grain=100_000)

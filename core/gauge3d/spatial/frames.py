@@ -4,6 +4,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.elementary import absolute, swap
 from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.lanes import Value
+from gauge3d.compute.vec3 import Vec, times
 
 # The sizes of the local arrays used here.
 MOMENTS = 10  # the sums of xx, yy, zz, yz, xz, xy, x, y, z and 1
@@ -13,9 +14,9 @@ _SWEEPS = 8
 
 
 @inline
-def add_moments(moments: Array, weight: Value, x: Value, y: Value, z: Value) -> None:
+def add_moments(moments: Array, weight: Value, offset: Vec) -> None:
     """Count a neighbour at this offset, in the lanes where `weight` is 1 and not in those where it is 0."""
-    x, y, z = weight * x, weight * y, weight * z
+    x, y, z = times(offset, weight)
     terms = x * x, y * y, z * z, y * z, x * z, x * y, x, y, z
     for i in range(9):
         moments[i] += terms[i]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
+from gauge3d.compute.elementary import ahead
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.vec3 import row, set_row
@@ -73,6 +74,13 @@ def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, n
     return Sorted(ordered, keys, order, grid, len(crowded) > 0)
 
 
+def walk_starts(device: Device, queries: Array, index: Index) -> Array:
+    """For each packet of queries, a point at which to begin its walk."""
+    starts = device.empty(device.packets(len(queries)), np.int64)
+    device.launch(_find_starts, device.packets(len(starts)), queries, index, starts)
+    return starts
+
+
 def distinct_runs(device: Device, points: Array) -> Array:
     """Where each run of equal points begins among sorted ones, and where the last ends."""
     flags = device.empty(len(points) + 1, np.bool_)
@@ -95,10 +103,11 @@ def _key(grid: Grid, x: Value, y: Value, z: Value) -> Value:
     return lanes.where(far, (1 << 3 * grid.bits) - 1, key)
 
 
-@inline
-def point_near(index: Index, x: Value, y: Value, z: Value) -> int:
-    """A point at which to start a walk for these positions."""
-    return locate(index.forest, 0, _key(index.grid, lanes.first(x), lanes.first(y), lanes.first(z)))
+@kernel(grain=512)
+def _find_starts(packet: int, queries: Array, index: Index, starts: Array) -> None:
+    item = lanes.minimum(lanes.ids(packet), len(starts) - 1)
+    x, y, z = row(queries, lanes.minimum(item * lanes.WIDTH + (lanes.WIDTH >> 1), len(queries) - 1))
+    starts[item] = locate(index.forest, 0, _key(index.grid, x, y, z))
 
 
 @inline
@@ -119,6 +128,7 @@ def _key_points(packet: int, points: Array, narrow: bool, grid: Grid, keys: Arra
 
 @kernel(grain=32768)
 def _gather_points(i: int, points: Array, narrow: bool, order: Array, keys: Array, out: Array, crowded: Array) -> None:
+    lanes.prefetch(points, order[ahead(i, len(order))])
     x, y, z = row(points, order[i])
     set_row(out, i, (_widen(x, narrow), _widen(y, narrow), _widen(z, narrow)))
     before, after = max(i - 1, 0), min(i + 1, len(keys) - 1)

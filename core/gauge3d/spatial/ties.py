@@ -9,13 +9,16 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.spatial.forest import LEAF, STACK, next_leaf, start_walk
-from gauge3d.spatial.index import Index, build_index, point_near, sort_points
+from gauge3d.compute.vec3 import Vec, dot, minus, row
+from gauge3d.spatial.forest import LEAF
+from gauge3d.spatial.index import Index, build_index, sort_points, walk_starts
+from gauge3d.spatial.walk import STACK, next_leaf, walk_from
 
 MOST = 30
 # pc_error fetches 10 neighbours, then 5 more at a time while all of them tie exactly.
 FIRST_FETCH, _FETCH_STEP = 10, 5
 _FAR = 1e300
+_NOTED_LEAVES = 63 // LEAF  # Their points have a bit each in one integer.
 
 
 class Ties(NamedTuple):
@@ -39,7 +42,7 @@ EXACT = Tolerance()
 def find_ties(device: Device, queries: Array, index: Index, tolerance: Tolerance = EXACT, most: int = MOST) -> Ties:
     count = len(queries)
     ties = Ties(device.empty((most, count), np.int32), device.empty(count, np.uint8), device.empty(count, np.uint8))
-    device.launch(_search, device.packets(count), queries, index, tolerance, ties)
+    device.launch(_search, device.packets(count), queries, index, walk_starts(device, queries, index), tolerance, ties)
     return ties
 
 
@@ -64,30 +67,55 @@ def _insert(distances: Array, members: Array, length: int, most: int, reach: Val
     return length
 
 
+@inline
+def _distance(points: Array, i: Value, position: Vec) -> Value:
+    offset = minus(position, row(points, i))
+    return dot(offset, offset)
+
+
+@inline
+def _noted_point(noted: Array, count: int, bit: Value) -> Value:
+    start = lanes.i64(noted[0])
+    for leaf in range(1, _NOTED_LEAVES):
+        start = lanes.where((bit >= leaf * LEAF) & (leaf < count), noted[leaf], start)
+    return start + (bit & LEAF - 1)
+
+
 @kernel(grain=256)
-def _search(packet: int, queries: Array, index: Index, tolerance: Tolerance, ties: Ties) -> None:
+def _search(packet: int, queries: Array, index: Index, starts: Array, tolerance: Tolerance, ties: Ties) -> None:
+    """Few of the points that are met stay in reach, so they are only marked, and listed a few leaves later."""
     query = lanes.minimum(lanes.ids(packet), len(queries) - 1)
-    x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-    forest, points, most = index.forest, index.forest.points, len(ties.members)
+    position, points, most = row(queries, query), index.forest.points, len(ties.members)
     distances, members = lanes.local(MOST, np.float64), lanes.local(MOST, np.int64)
-    in_leaf, stack = lanes.local(LEAF, np.float64), lanes.shared(STACK, np.int32)
+    in_leaf, noted = lanes.local(LEAF, np.float64), lanes.shared(_NOTED_LEAVES, np.int64)
     slack = tolerance.usual * FIRST_FETCH  # No chain of ties is longer.
-    reach, length = lanes.f64(_FAR), 0
-    depth = start_walk(forest, 0, point_near(index, x, y, z), stack)
+    least, reach, marks, leaves, length = lanes.f64(_FAR), lanes.f64(_FAR), lanes.i64(0), 0, 0
+    walk = walk_from(index.forest, 0, starts[packet], lanes.shared(STACK, np.int64))
     while True:
-        start, stop, depth = next_leaf(forest, 0, x, y, z, reach, stack, depth)
-        if start == stop:
-            break
-        for slot in range(LEAF):
-            i = min(start + slot, stop - 1)
-            dx, dy, dz = x - points[i, 0], y - points[i, 1], z - points[i, 2]
-            in_leaf[slot] = dx * dx + dy * dy + dz * dz
-            reach = lanes.minimum(reach, in_leaf[slot] + slack)
-        for i in range(start, stop):
-            if lanes.some(in_leaf[i - start] <= reach):
-                length = _insert(distances, members, length, most, reach, in_leaf[i - start], i)
-        if length == most:
-            reach = lanes.minimum(reach, distances[most - 1])
+        start, stop, walk = next_leaf(index.forest, position, reach, walk)
+        if start < stop:
+            before, marked = least, lanes.i64(0)
+            for slot in range(LEAF):
+                in_leaf[slot] = _distance(points, min(start + slot, stop - 1), position)
+                least = lanes.minimum(least, in_leaf[slot])
+            reach = lanes.minimum(reach, least + slack)
+            for slot in range(LEAF):
+                marked = lanes.where(in_leaf[slot] <= reach, marked | 1 << slot, marked)
+            marks = lanes.where(before <= reach, marks, 0) | (marked & (1 << stop - start) - 1) << leaves * LEAF
+            noted[leaves] = start
+            leaves += lanes.i64(lanes.some(marked != 0))
+        if start == stop or leaves == _NOTED_LEAVES:
+            while lanes.some(marks != 0):
+                member = _noted_point(noted, leaves, lanes.lowest_bit(marks))
+                member = lanes.where(marks != 0, member, noted[0])
+                distance = lanes.where(marks != 0, _distance(points, member, position), np.inf)
+                length = _insert(distances, members, length, most, reach, distance, member)
+                marks &= marks - 1
+            if start == stop:
+                break
+            leaves = 0
+            if length == most:
+                reach = lanes.minimum(reach, distances[most - 1])
 
     exact, fetched = lanes.i64(0), lanes.i64(FIRST_FETCH)
     for rank in range(length):

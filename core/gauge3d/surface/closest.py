@@ -9,8 +9,8 @@ from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.vec3 import Vec, cross, dot, minus, pick, row, set_row, times
-from gauge3d.spatial.forest import STACK, next_leaf, start_walk
-from gauge3d.spatial.index import Index, build_index, point_near
+from gauge3d.spatial.index import Index, build_index, walk_starts
+from gauge3d.spatial.walk import STACK, next_leaf, walk_from
 from gauge3d.surface.weld import Welded
 
 _FAR = 1e300
@@ -25,7 +25,8 @@ def closest_points(device: Device, queries: Array, mesh: Welded) -> Closest:
     """Of faces at one distance, one that has the point as a corner wins, and then the earlier one."""
     index = build_index(device, mesh.points, mesh.keys, mesh.grid, mesh.faces)
     closest = Closest(device.empty(len(queries), np.int64), device.empty((len(queries), 3), np.float64))
-    device.launch(_find_closest, device.packets(len(queries)), queries, index, mesh.faces, closest)
+    starts = walk_starts(device, queries, index)
+    device.launch(_find_closest, len(starts), queries, index, starts, mesh.faces, closest)
     return closest
 
 
@@ -63,15 +64,14 @@ def _on_triangle(point: Vec, a: Vec, b: Vec, c: Vec) -> tuple[Value, Vec]:
 
 
 @kernel(grain=64)
-def _find_closest(packet: int, queries: Array, index: Index, faces: Array, closest: Closest) -> None:
+def _find_closest(packet: int, queries: Array, index: Index, starts: Array, faces: Array, closest: Closest) -> None:
     query, points = lanes.minimum(lanes.ids(packet), len(queries) - 1), index.forest.points
     x, y, z = row(queries, query)
-    stack = lanes.shared(STACK, np.int32)
     least, best_rank, best_weights = lanes.f64(_FAR), lanes.i64(0), (0.0 * x + 1.0, 0.0 * x, 0.0 * x)
     rounding = 1e-10 / (index.grid.scale * index.grid.scale)  # Lest it decide which of two tied faces is seen.
-    depth = start_walk(index.forest, 0, point_near(index, x, y, z), stack)
+    walk = walk_from(index.forest, 0, starts[packet], lanes.shared(STACK, np.int64))
     while True:
-        start, stop, depth = next_leaf(index.forest, 0, x, y, z, least * (1 + 1e-6) + rounding, stack, depth)
+        start, stop, walk = next_leaf(index.forest, (x, y, z), least * (1 + 1e-6) + rounding, walk)
         if start == stop:
             break
         for face in range(start, stop):

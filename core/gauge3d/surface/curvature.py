@@ -10,8 +10,9 @@ from gauge3d.compute.elementary import absolute, angle
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.vec3 import Vec, cross, dot, length, minus, pick, plus, row, set_row, times, unit
-from gauge3d.spatial.forest import Forest, next_leaf_in_order
+from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.index import build_index
+from gauge3d.spatial.walk import STACK, next_leaf, walk_in_order
 from gauge3d.surface.topology import Surface, area_vector, around
 from gauge3d.surface.weld import Welded
 
@@ -96,9 +97,9 @@ def _sum_tensors(packet: int, edges: Forest, bends: Bends, normals: Array, radiu
     vertex = lanes.minimum(lanes.ids(packet), len(normals) - 1)
     centre, normal, reach = row(edges.points, vertex), row(normals, vertex), radius * radius
     s, t = _tangents(normal)
-    ss, tt, st, node = lanes.f64(0), lanes.f64(0), lanes.f64(0), 1
+    ss, tt, st, walk = lanes.f64(0), lanes.f64(0), lanes.f64(0), walk_in_order(lanes.shared(STACK, np.int64))
     while True:
-        start, stop, node = next_leaf_in_order(edges, centre[0], centre[1], centre[2], reach, node)
+        start, stop, walk = next_leaf(edges, centre, reach, walk)
         if start == stop:
             break
         for edge in range(start, stop):

@@ -6,10 +6,11 @@ import numpy as np
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import clear
+from gauge3d.compute.elementary import ahead, clear
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.reduce import reduce_columns
+from gauge3d.compute.vec3 import dot, minus, row
 from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions, TiedColor
 from gauge3d.metrics.mpeg.merging import Attributes, Merged
 from gauge3d.spatial.ties import Ties
@@ -62,20 +63,14 @@ def _note(totals: Array, kind: int, error: Value, largest: Value) -> None:
 
 
 @inline
-def _offset(source: _Side, i: int, target: _Side, j: int) -> tuple[float, float, float]:
-    a, b = source.points, target.points
-    return a[i, 0] - b[j, 0], a[i, 1] - b[j, 1], a[i, 2] - b[j, 2]
-
-
-@inline
 def _plane_error(source: _Side, i: int, target: _Side, normals: Array, ties: Ties, count: int) -> Value:
     """A neighbour that has no normal counts with its whole distance."""
     total = lanes.f64(0)
     for rank in range(count):
         j = ties.members[rank, i]
-        dx, dy, dz = _offset(source, i, target, j)
-        along = lanes.f32(dx) * normals[j, 0] + lanes.f32(dy) * normals[j, 1] + lanes.f32(dz) * normals[j, 2]
-        total += lanes.f64(along * along) if along == along else dx * dx + dy * dy + dz * dz
+        offset = minus(row(source.points, i), row(target.points, j))
+        along = dot((lanes.f32(offset[0]), lanes.f32(offset[1]), lanes.f32(offset[2])), row(normals, j))
+        total += lanes.f64(along * along) if along == along else dot(offset, offset)
     return total / count
 
 
@@ -131,9 +126,12 @@ def _measure(
     totals = lanes.shared(_COLUMNS, np.float64)
     clear(totals, _COLUMNS)
     for i in range(item * points_per_row, min((item + 1) * points_per_row, len(source.points))):
-        nearest = ties.members[0, i]
-        dx, dy, dz = _offset(source, i, target, nearest)
-        error = dx * dx + dy * dy + dz * dz
+        nearest, coming = ties.members[0, i], ties.members[0, ahead(i, len(source.points))]
+        lanes.prefetch(target.points, coming)
+        lanes.prefetch(normals, coming)
+        lanes.prefetch(target.attributes.colors, coming)
+        offset = minus(row(source.points, i), row(target.points, nearest))
+        error = dot(offset, offset)
         _note(totals, D1, error, error)
         if len(normals):
             error = _plane_error(source, i, target, normals, ties, lanes.i64(ties.counts[i]) if average_normals else 1)

@@ -8,6 +8,7 @@ import numpy as np
 from gauge3d.cloud import PointCloud
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
+from gauge3d.compute.elementary import ahead
 from gauge3d.compute.kernel import Array, kernel
 from gauge3d.errors import InputError
 from gauge3d.metrics.base import Subject
@@ -85,11 +86,11 @@ def _gather(device: Device, values: Array, order: Array, runs: Array, dtype: typ
 @kernel(grain=32768)
 def _floored_means(i: int, values: Array, order: Array, runs: Array, out: Array) -> None:
     """The mean over each run of `order`; with no runs, each value by itself."""
+    start, stop = (runs[i], runs[i + 1]) if len(runs) else (i, i + 1)
+    for position in range(start, stop):
+        lanes.prefetch(values, order[ahead(position, len(order))])
     for column in range(values.shape[1]):
-        if len(runs) == 0:
-            out[i, column] = values[order[i], column]
-        else:
-            total = 0
-            for position in range(runs[i], runs[i + 1]):
-                total += lanes.i64(values[order[position], column])
-            out[i, column] = total // (runs[i + 1] - runs[i])
+        total = lanes.i64(values[order[start], column])
+        for position in range(start + 1, stop):
+            total += lanes.i64(values[order[position], column])
+        out[i, column] = total // (stop - start) if stop - start > 1 else total

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import clear
+from gauge3d.compute.elementary import ahead, clear
 from gauge3d.compute.kernel import Array, inline, kernel
+from gauge3d.compute.vec3 import minus, row
 from gauge3d.errors import InputError
 from gauge3d.metrics.base import Subject
 from gauge3d.metrics.mpeg.conditions import Duplicates
 from gauge3d.metrics.mpeg.merging import Merged, merge
-from gauge3d.spatial.forest import STACK, Forest
+from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.frames import FRAME, MOMENTS, add_moments, principal_frame
 from gauge3d.spatial.nearest import Tags, find_nearest, hashed_tags
 from gauge3d.spatial.ties import Ties, find_ties
@@ -62,7 +63,8 @@ def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: 
 
 @kernel(grain=32768)
 def _gather_normals(i: int, values: Array, sources: Array, vectors: Array) -> None:
-    x, y, z = values[sources[i], 0], values[sources[i], 1], values[sources[i], 2]
+    lanes.prefetch(values, sources[ahead(i, len(sources))])
+    x, y, z = row(values, sources[i])
     spoiled = (x - x) + (y - y) + (z - z)  # NaN unless all three are finite.
     vectors[i, 0], vectors[i, 1], vectors[i, 2] = x + spoiled, y + spoiled, z + spoiled
 
@@ -78,14 +80,12 @@ def estimate_normals(device: Device, merged: Merged) -> Normals:
 def _estimate(packet: int, forest: Forest, tags: Tags, vectors: Array) -> None:
     points = forest.points
     i = lanes.minimum(lanes.ids(packet), len(points) - 1)
-    x, y, z = points[i, 0], points[i, 1], points[i, 2]
-    nearest, stack = lanes.local(NEIGHBORS, np.int64), lanes.shared(STACK, np.int32)
+    position, nearest = row(points, i), lanes.local(NEIGHBORS, np.int64)
     moments, frame = lanes.local(MOMENTS, np.float64), lanes.local(FRAME, np.float64)
-    find_nearest(forest, 0, x, y, z, lanes.first(i), NEIGHBORS, tags, nearest, stack)
+    find_nearest(forest, 0, position, lanes.first(i), NEIGHBORS, tags, nearest)
     clear(moments, MOMENTS)
     for rank in range(NEIGHBORS):
-        j = nearest[rank]
-        add_moments(moments, 1.0 if rank < len(points) else 0.0, points[j, 0] - x, points[j, 1] - y, points[j, 2] - z)
+        add_moments(moments, 1.0 if rank < len(points) else 0.0, minus(row(points, nearest[rank]), position))
     principal_frame(moments, frame)
     for axis in range(3):
         vectors[i, axis] = frame[axis]
@@ -114,6 +114,7 @@ def _signed_scale(normals: Normals, source: int, backward: Ties, target: int) ->
 
 @kernel(grain=8192)
 def _hand_over(source: int, normals: Normals, forward: Ties, backward: Ties, average: bool, sums: Array) -> None:
+    lanes.prefetch(sums, 4 * lanes.i64(forward.members[0, ahead(source, len(forward.exact))]))
     if normals.vectors[source, 0] != normals.vectors[source, 0]:
         return
     for rank in range(lanes.i64(forward.exact[source]) if average else 1):

@@ -7,9 +7,10 @@ import numpy as np
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, kernel
+from gauge3d.compute.vec3 import dot, minus, row
 from gauge3d.errors import InputError
 from gauge3d.metrics.base import Subject
-from gauge3d.spatial.forest import STACK, Forest
+from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.nearest import find_nearest
 
 # Whole coordinates beyond this, or negative ones, are not counted from the corner of a voxel grid.
@@ -54,8 +55,7 @@ def spacing_range(device: Device, forest: Forest) -> tuple[float, float]:
 def _spacings(packet: int, forest: Forest, squared: Array) -> None:
     points = forest.points
     i = lanes.minimum(lanes.ids(packet), len(points) - 1)
-    x, y, z = points[i, 0], points[i, 1], points[i, 2]
-    nearest, stack = lanes.local(2, np.int64), lanes.shared(STACK, np.int32)
-    find_nearest(forest, 0, x, y, z, lanes.first(i), 2, None, nearest, stack)
-    dx, dy, dz = x - points[nearest[1], 0], y - points[nearest[1], 1], z - points[nearest[1], 2]
-    squared[i] = dx * dx + dy * dy + dz * dz
+    position, nearest = row(points, i), lanes.local(2, np.int64)
+    find_nearest(forest, 0, position, lanes.first(i), 2, None, nearest)
+    offset = minus(position, row(points, nearest[1]))
+    squared[i] = dot(offset, offset)

@@ -9,9 +9,10 @@ from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.pivoted import solve_pivoted
+from gauge3d.compute.vec3 import row, times
 from gauge3d.metrics.msissm.voxels import SCALES, Voxels
 from gauge3d.spatial.curves import lower_bound
-from gauge3d.spatial.forest import STACK, Forest, build_forest, locate
+from gauge3d.spatial.forest import Forest, build_forest, locate
 from gauge3d.spatial.nearest import find_nearest
 
 PATCH = 30
@@ -59,11 +60,8 @@ def find_patches(device: Device, voxels: Voxels, anchors: Anchors) -> Array:
 def _find_members(item: int, packets: int, forest: Forest, anchors: Anchors, members: Array, used: Array) -> None:
     scale, count = item // packets, len(anchors.points)
     anchor = lanes.minimum(lanes.ids(item % packets), count - 1)
-    x, y, z = anchors.points[anchor, 0], anchors.points[anchor, 1], anchors.points[anchor, 2]
-    nearest, stack = lanes.local(PATCH, np.int64), lanes.shared(STACK, np.int32)
-    find_nearest(
-        forest, scale, x, y, z, locate(forest, scale, anchors.keys[lanes.first(anchor)]), PATCH, None, nearest, stack
-    )
+    nearest, near = lanes.local(PATCH, np.int64), locate(forest, scale, anchors.keys[lanes.first(anchor)])
+    find_nearest(forest, scale, row(anchors.points, anchor), near, PATCH, None, nearest)
     for rank in range(PATCH):
         members[scale * count + anchor, rank] = nearest[rank]
         if rank < forest.starts[scale + 1] - forest.starts[scale]:
@@ -87,18 +85,16 @@ def _fit_curvatures(item: int, packets: int, forest: Forest, wanted: Array, curv
     if lanes.first(position) >= stop:
         return
     voxel = wanted[lanes.minimum(position, stop - 1)]
-    nearest, stack = lanes.local(_FIT, np.int64), lanes.shared(STACK, np.int32)
-    x, y, z = points[voxel, 0], points[voxel, 1], points[voxel, 2]
-    find_nearest(forest, scale, x, y, z, lanes.first(voxel), _FIT, None, nearest, stack)
+    nearest = lanes.local(_FIT, np.int64)
+    find_nearest(forest, scale, row(points, voxel), lanes.first(voxel), _FIT, None, nearest)
 
     rows = min(_FIT, forest.starts[scale + 1] - forest.starts[scale])
     system, notes = lanes.local(_FIT_SYSTEM, np.float64), lanes.local(_FIT_NOTES, np.float64)
-    for row in range(_FIT):
-        one = 1.0 if row < rows else 0.0
-        u, v = one * lanes.f64(points[nearest[row], 0]), one * lanes.f64(points[nearest[row], 1])
-        system[row], system[_FIT + row], system[2 * _FIT + row] = u * u, v * v, u * v
-        system[3 * _FIT + row], system[4 * _FIT + row], system[5 * _FIT + row] = u, v, one
-        system[6 * _FIT + row] = one * lanes.f64(points[nearest[row], 2])
+    for i in range(_FIT):
+        one = lanes.f64(i < rows)
+        u, v, height = times(row(points, nearest[i]), one)
+        system[i], system[_FIT + i], system[2 * _FIT + i] = u * u, v * v, u * v
+        system[3 * _FIT + i], system[4 * _FIT + i], system[5 * _FIT + i], system[6 * _FIT + i] = u, v, one, height
     solve_pivoted(system, _FIT, _TERMS, 1, rows, notes)
     fit = _TERMS * _FIT
     curvature = _curvature(system[fit], system[fit + 1], system[fit + 2], system[fit + 3], system[fit + 4])

@@ -7,6 +7,7 @@ import numpy as np
 from gauge3d.cloud import PointCloud
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
+from gauge3d.compute.elementary import ahead
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.spatial.curves import find_runs, morton_key
@@ -97,7 +98,9 @@ def _sum_cells(
     for column in range(6):
         totals[column] = 0
     for position in range(runs[cell], runs[cell + 1]):
-        i = order[position]
+        i, coming = order[position], order[ahead(position, len(order))]
+        lanes.prefetch(points, coming)
+        lanes.prefetch(colors, coming)
         for axis in range(3):
             totals[axis] += lanes.i64(points[i, axis] * lanes.f32(_STEPS_PER_UNIT))
             totals[axis + 3] += lanes.i64(colors[i, axis])
@@ -111,7 +114,9 @@ def _sum_cells(
 def _average_voxels(
     voxel: int, runs: Array, sums: Array, cell_keys: Array, points: Array, colors: Array, keys: Array, starts: Array
 ) -> None:
-    layer = runs[voxel] // len(sums)
+    layer = 0
+    for later in range(1, len(_LEVELS)):
+        layer += lanes.i64(runs[voxel] >= later * len(sums))
     start, stop = runs[voxel] - layer * len(sums), runs[voxel + 1] - layer * len(sums)
     totals = lanes.shared(7, np.int64)
     for column in range(7):

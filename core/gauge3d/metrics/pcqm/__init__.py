@@ -12,7 +12,7 @@ from gauge3d.metrics.pcqm.lightness import lightness
 from gauge3d.metrics.pcqm.statistics import WEIGHTS, Side, local_features
 from gauge3d.metrics.pcqm.surface import fit_curvatures, project
 from gauge3d.options import Options
-from gauge3d.spatial.index import Index, build_index, sort_points
+from gauge3d.spatial.index import Index, build_index, sort_points, walk_starts
 from gauge3d.spatial.nearest import hashed_tags
 
 _RADIUS = 0.004
@@ -33,7 +33,8 @@ class Metric(Prepared):
         count, packets = len(points), device.packets(len(points))
         index, light = self._load(distorted)
         projections, closest = device.empty((count, 3), np.float64), device.empty(count, np.int64)
-        device.launch(project, packets, points, index, hashed_tags(device, index.forest.points), projections, closest)
+        starts, tags = walk_starts(device, points, index), hashed_tags(device, index.forest.points)
+        device.launch(project, packets, points, index, starts, tags, projections, closest)
         other = Side(projections, self._curvatures(index), light[closest])
 
         table, radius = device.empty((count, len(WEIGHTS)), np.float64), _RADIUS * self._size

@@ -8,7 +8,9 @@ from gauge3d.compute import lanes
 from gauge3d.compute.elementary import absolute, clear, decay
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.spatial.forest import Forest, next_leaf_in_order
+from gauge3d.compute.vec3 import dot, minus, row
+from gauge3d.spatial.forest import Forest
+from gauge3d.spatial.walk import STACK, next_leaf, walk_in_order
 
 WEIGHTS = {"f3": 0.0057, "f4": 0.9771, "f6": 0.0172}
 _SUMS = 6
@@ -47,8 +49,7 @@ def _covariance(sums: Array) -> Value:
 def local_features(packet: int, forest: Forest, one: Side, two: Side, radius: float, features: Array) -> None:
     """F3, F4 and F6. Values are summed as differences from the centre's, which keeps the variances accurate."""
     i = lanes.minimum(lanes.ids(packet), len(one.points) - 1)
-    x, y, z = one.points[i, 0], one.points[i, 1], one.points[i, 2]
-    x2, y2, z2 = two.points[i, 0], two.points[i, 1], two.points[i, 2]
+    centre1, centre2 = row(one.points, i), row(two.points, i)
     curvature1, curvature2, light1, light2 = one.curvatures[i], two.curvatures[i], one.lightness[i], two.lightness[i]
     reach, falloff = radius * radius, 2.0 / (radius * radius)
 
@@ -58,19 +59,19 @@ def local_features(packet: int, forest: Forest, one: Side, two: Side, radius: fl
     clear(first, _SUMS)
     clear(second, _SUMS)
     clear(plain, _SUMS)
-    lit1, lit2, node = lanes.f64(0), lanes.f64(0), 1
+    lit1, lit2, walk = lanes.f64(0), lanes.f64(0), walk_in_order(lanes.shared(STACK, np.int64))
     while True:
-        start, stop, node = next_leaf_in_order(forest, x, y, z, reach, node)
+        start, stop, walk = next_leaf(forest, centre1, reach, walk)
         if start == stop:
             break
         for j in range(start, stop):
-            dx, dy, dz = one.points[j, 0] - x, one.points[j, 1] - y, one.points[j, 2] - z
-            squared = dx * dx + dy * dy + dz * dz
+            offset = minus(row(one.points, j), centre1)
+            squared = dot(offset, offset)
             if lanes.some(squared < reach):
                 inside = lanes.f64(squared < reach)
-                dx, dy, dz = two.points[j, 0] - x2, two.points[j, 1] - y2, two.points[j, 2] - z2
+                offset = minus(row(two.points, j), centre2)
                 weight1 = inside * decay(squared * falloff)
-                weight2 = inside * decay((dx * dx + dy * dy + dz * dz) * falloff)
+                weight2 = inside * decay(dot(offset, offset) * falloff)
                 k1, k2 = one.curvatures[j] - curvature1, two.curvatures[j] - curvature2
                 l1, l2 = one.lightness[j] - light1, two.lightness[j] - light2
                 _add_pair(first, weight1, k1, k2)
