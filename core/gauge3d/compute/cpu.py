@@ -78,14 +78,23 @@ class CpuDevice(Device):
     def concatenate(self, arrays: Sequence[Array]) -> Array:
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
+    def take(self, array: Array, rows: Array) -> Array:
+        taken = self.empty((len(rows), *array.shape[1:]), array.dtype.type)
+
+        def copy(start: int, stop: int) -> None:  # In its default mode, NumPy goes through a buffer.
+            array.take(rows[start:stop], axis=0, out=taken[start:stop], mode="clip")
+
+        in_chunks(copy, len(rows), _LEAST_PIECE, self._threads)
+        return taken
+
     def sort(self, keys: Array) -> tuple[Array, Array]:
         # NumPy's SIMD sort is many times faster than its stable argsort, so each key carries its position along.
         index_bits = len(keys).bit_length()
         lowest = int(keys.min())
         if (int(keys.max()) - lowest).bit_length() + index_bits > 63:
             order = self.sort(keys & ((1 << 63 - index_bits) - 1))[1]
-            order = order[self.sort(keys[order] >> 63 - index_bits)[1]]
-            return keys[order], order
+            order = self.take(order, self.sort(self.take(keys, order) >> 63 - index_bits)[1])
+            return self.take(keys, order), order
         order = np.empty(len(keys), np.int64)
         self.launch(_pack, len(keys), keys, lowest, index_bits)
         pieces = _partition(keys, min(self._threads, len(keys) // _LEAST_PIECE + 1))

@@ -66,6 +66,9 @@ class CudaDevice(Device):
     def concatenate(self, arrays: Sequence[Array]) -> Array:
         return arrays[0] if len(arrays) == 1 else torch.cat(tuple(arrays))
 
+    def take(self, array: Array, rows: Array) -> Array:
+        return array[rows]
+
     def sort(self, keys: Array) -> tuple[Array, Array]:
         ordered, order = torch.sort(keys, stable=True)
         return ordered, order

@@ -36,6 +36,10 @@ class Device(ABC):
     def concatenate(self, arrays: Sequence[Array]) -> Array: ...
 
     @abstractmethod
+    def take(self, array: Array, rows: Array) -> Array:
+        """`array[rows]`, for a vector of row numbers that are not negative."""
+
+    @abstractmethod
     def sort(self, keys: Array) -> tuple[Array, Array]:
         """Stably sort int64 keys that are not negative. Gives the sorted keys and where each was; ruins `keys`."""
 

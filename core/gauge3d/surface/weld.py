@@ -62,16 +62,16 @@ def weld(device: Device, mesh: Mesh, frame: Box | None = None) -> Welded:
     runs = distinct_runs(device, ordered.points)
     numbers = device.empty(len(mesh), np.int64)
     device.launch(_number_vertices, len(runs) - 1, runs, ordered.order, numbers)
-    points, keys = ordered.points[runs[:-1]], ordered.keys[runs[:-1]]
+    points, keys = device.take(ordered.points, runs[:-1]), device.take(ordered.keys, runs[:-1])
 
     count = len(mesh.faces)
     faces, ranks = device.empty((count, 3), np.int64), device.empty(count, np.int64)
     device.launch(_renumber_faces, count, points, numbers, device.upload(mesh.faces), faces, ranks)
     order = device.sort(ranks)[1]
-    order = order[device.sort(faces[:, 0][order])[1]]
+    order = device.take(order, device.sort(faces[:, 0][order])[1])
     kept, used = device.empty(count, np.bool_), device.zeros(len(points), np.bool_)
     device.launch(_choose_faces, count, points, faces, order, kept, used)
-    faces = faces[order[device.nonzero(kept)]]
+    faces = device.take(faces, device.take(order, device.nonzero(kept)))
     if len(faces) == 0:
         raise _no_surface()
     remaining = device.nonzero(used)
