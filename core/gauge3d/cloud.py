@@ -23,9 +23,17 @@ class PointCloud:
             none is over 1. They are kept as 8 bit.
         normals: (n, 3), used as they are.
         reflectance: (n,). Its metric needs whole numbers from 0 to 65535.
+        color_note: why colours that the file declares are not here.
     """
 
-    def __init__(self, points: Any, colors: Any = None, normals: Any = None, reflectance: Any = None) -> None:
+    def __init__(
+        self,
+        points: Any,
+        colors: Any = None,
+        normals: Any = None,
+        reflectance: Any = None,
+        color_note: str | None = None,
+    ) -> None:
         points = checked_array("points", points, None, (3,))
         count = len(points)
         exact_in_float32 = np.can_cast(points.dtype, np.float32)
@@ -39,7 +47,7 @@ class PointCloud:
             self._keep(kept)
             colors = None if colors is None else colors[kept]  # Those of dropped points are often NaN too.
         self.colors = None if colors is None else _to_8_bit(colors)
-        self.dropped = count - len(self.points)
+        self.dropped, self.color_note = count - len(self.points), color_note
 
     def __len__(self) -> int:
         return len(self.points)

@@ -56,8 +56,8 @@ class Input:
             self._facts["dropped"] = model.dropped
         if isinstance(model, Mesh):
             self._facts["faces"] = model.polygons
-            if model.color_note:
-                self._facts["color_note"] = model.color_note
+        if model.color_note:
+            self._facts["color_note"] = model.color_note
         return model
 
     def describe(self) -> dict[str, Any]:

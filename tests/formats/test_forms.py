@@ -256,3 +256,19 @@ def test_plain_lines_and_untidy_ones_are_counted_alike(rarity):
     )
     assert (lines.end - lines.first).tolist() == list(map(len, rows))
     assert lines.values.tolist() == [float(word) for row in rows for word in row]
+
+
+@pytest.mark.parametrize("title", [b"Off site scan", b"Solid wall", b"g north face"])
+def test_a_title_may_begin_like_another_format(load, title):
+    assert load("a.csv", title + b"\nx,y,z\n1,2,3\n").points.tolist() == [[1, 2, 3]]
+
+
+def test_an_obj_comment_ends_with_its_line_and_other_lines_continue(load):
+    assert load("a.obj", b"# from C: \\\nv 1 2 3\nv 4 5 \\\r\n6\n").points.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_a_packed_colour_printed_as_nan_costs_the_colours_but_not_the_points(load):
+    cloud = load("a.pcd", writers.pcd(named("x y z rgb", [[1, 2, 3, np.nan], [4, 5, 6, 0]], "f4"), "ascii"))
+    result = gauge3d.score(cloud, cloud)
+    assert result.scores["d1_mse"] == 0
+    assert "written as nan" in result.skipped["color"]

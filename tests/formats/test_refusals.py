@@ -84,7 +84,6 @@ CASES = [
     ("a.tsv", b"1\t#N/A\t3\n4\t5\t6\n", "malformed_file", "#N/A"),
     ("a.txt", b"name q x y z w\na 0 1 2 3 9\nb 4 5 6 9\nc 0 7 8 9 9\n", "malformed_file", "5 values where 6"),
     ("a.pcd", FILES["binary.pcd"].replace(b" 36\n", b" 35\n"), "malformed_file", "16 bytes beyond"),
-    ("a.pcd", writers.pcd(writers.named("x y z rgb", [[1, 2, 3, np.nan]], "f4"), "ascii"), "malformed_file", "as nan"),
     ("a.off", b"OFF\n3 1 3\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n3 0 2 1\n", "malformed_file", "line 7"),
     ("a.bin", np.mgrid[:8, 90:98, 200:208].T.astype("<f4").tobytes(), "unsupported_format", "not rows of 4"),
     ("a.xyz", b"# c\n" * 20_000 + b"1 2 3\n", "too_large", "above the first row"),

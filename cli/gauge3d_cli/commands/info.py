@@ -66,9 +66,10 @@ def _welded(mesh: Mesh) -> dict[str, int]:
 
 def _bit_depth(cloud: PointCloud) -> int | None:
     """That from which the geometry PSNRs take their peak, if they do."""
-    if cloud.longest_side == 0:
+    try:
+        peak, source = default_peak(Subject(cloud, get_device("cpu")))
+    except InputError:  # It has no size, or is too large to score.
         return None
-    peak, source = default_peak(Subject(cloud, get_device("cpu")))
     return int(peak).bit_length() if source == "bit depth" else None
 
 
@@ -89,4 +90,4 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
         "bit depth": str(facts["bit_depth"] or "none"),
         "attributes": ", ".join(attributes) or "none",
     }
-    return rows | ({"no texture": facts["color_note"]} if "color_note" in facts else {})
+    return rows | ({"no texture" if is_mesh else "no colours": facts["color_note"]} if "color_note" in facts else {})

@@ -66,8 +66,9 @@ def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = Non
     if (packed := attributes.pop("packed", None)) is not None and "colors" not in attributes:
         # Bright opaque colours are NaN as floats, and in text nothing else is left of them.
         if declared and (np.isnan(packed) & np.isfinite(attributes["points"]).all(axis=1)).any():
-            raise malformed("a packed colour was written as nan, which has lost its value: save the file as binary")
-        attributes["colors"] = _unpack(packed)
+            attributes["color_note"] = "a packed colour was written as nan and is lost: save the file as binary"
+        else:
+            attributes["colors"] = _unpack(packed)
     return attributes
 
 

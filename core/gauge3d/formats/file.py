@@ -30,10 +30,11 @@ _SIGNATURES = {
     "archive": rb"PK(\x03\x04|\x05\x06)",
     "pcd": rb"(?i)" + _COMMENTS + rb"(VERSION|FIELDS|COLUMNS)[ \t][^\r\n]*[\r\n]" + _COMMENTS + rb"(FIELDS|SIZE)\s",
 }
+# These go on past the first word, with which the title of a table may begin too.
 _TEXT_SIGNATURES = {
-    "stl": rb"(?i)\s*solid\b",
-    "off": rb"(?i)" + _COMMENTS + rb"(ST)?[CN]{0,2}4?n?OFF(?![a-z])",
-    "obj": _COMMENTS + rb"(v[tn]?|[fogs]|mtllib|usemtl)\s",
+    "stl": rb"(?i)\s*solid\b(?=(?s:.*?)(facet\s+normal|endsolid))",
+    "off": rb"(?i)" + _COMMENTS + rb"(ST)?[CN]{0,2}4?n?OFF" + _COMMENTS + rb"(\d|BINARY|\Z)",
+    "obj": _COMMENTS + rb"(v[tn]?|[fogs]|mtllib|usemtl)\s(?:(?<=v\s)|(?=(?s:.*?)[\r\n][ \t]*+v\s))",
 }
 _IMPOSTORS = {
     rb"(?i)\s*<(!doctype\s+html|html|head|body)": "this is an HTML page, not a model: its download probably failed",

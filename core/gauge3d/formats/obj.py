@@ -15,13 +15,13 @@ from gauge3d.formats.textures import build_texture
 from gauge3d.formats.tokeniser import JOINED, NUMBER, WORD
 from gauge3d.mesh import Mesh, Model, Texture
 
-_CONTINUATION = re.compile(rb"\\(?<=[ \t]\\)(\r\n|\r|\n)")
+_CONTINUATION = re.compile(rb"(#[^\r\n]*)|\\(?<=[ \t]\\)(?:\r\n|\r|\n)")  # A comment ends with its line.
 
 
 def parse(file: File) -> Model:
     content = file.content
     if (content == ord("\\")).any():
-        content = np.frombuffer(_CONTINUATION.sub(b" ", content.data), np.uint8)
+        content = np.frombuffer(_CONTINUATION.sub(lambda found: found[1] or b" ", content.data), np.uint8)
     lines = split_lines(content, delimiter=b"/")
     lines.require(lines.kinds[lines.first] == WORD, "does not begin with an OBJ keyword")
     vertices, faces, directions = (lines[lines.begin_with(keyword)] for keyword in ("v", "f", "vn"))

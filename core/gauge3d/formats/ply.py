@@ -115,7 +115,7 @@ def _to_mesh(file: File, images: list[str], attributes: Attributes, vertices: Re
     sizes, corners = faces.lists[names[0]]
     points, colors = attributes["points"], attributes.get("colors")
     triangles = triangulate(points, sizes, corners)
-    texture, note = None, None
+    texture, note = None, attributes.get("color_note")
     if images:
         uvs: NDArray[Any] = np.full((len(corners), 2), np.nan)
         if "texcoord" in faces.lists:
