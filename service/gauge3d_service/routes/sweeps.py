@@ -18,7 +18,7 @@ from gauge3d.options import check_choice
 from gauge3d.sweep import outputs, report
 from gauge3d.sweep.analysis import analyse, anchors_of
 from gauge3d.sweep.baseline import as_baseline
-from gauge3d.sweep.plan import Comparison, Document, find_faults
+from gauge3d.sweep.plan import Comparison, Document, check_rows
 from gauge3d_service.admission import IdempotencyKey
 from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.guard import media_type
@@ -127,8 +127,7 @@ def _plan(request: BaseModel, backend: Backend) -> Plan:
             raise InputError("the baseline has text that is not valid Unicode", "invalid_baseline") from None
     check_options(options, backend)
     plan = Plan(rows=rows, options=options, comparison=Comparison(**given))
-    if faults := [f"rows.{number}: {message}" for number, message in sorted(find_faults(plan.rows))]:
-        raise InputError("\n".join(faults), "invalid_manifest")
+    check_rows(plan.rows)
     anchors_of(plan.rows, plan.comparison)
     return plan
 
