@@ -1,6 +1,5 @@
 """The scoring options, defined once for the library, the command and the service."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -46,8 +45,10 @@ class Options:
         object.__setattr__(self, "metrics", _names("metric", self.metrics, tuple(METRICS)) or None)
         methods = _names("saliency", self.saliency, SALIENCIES)
         object.__setattr__(self, "saliency", tuple(sorted(methods, key=SALIENCIES.index)) or None)
-        if self.peak is not None and not (isinstance(self.peak, Real) and 0 < float(self.peak) < math.inf):
-            raise InputError(f"peak must be a positive number, not {self.peak!r}", "invalid_option")
+        if self.peak is not None and not (isinstance(self.peak, Real) and 1e-100 <= float(self.peak) <= 1e100):
+            raise InputError(
+                f"peak must be a positive number, from 1e-100 to 1e100, not {self.peak!r}", "invalid_option"
+            )
         check_choice("solver", self.solver, SOLVERS)
 
 

@@ -14,14 +14,21 @@ from gauge3d.formats.file import File, parse
 from gauge3d.loading import Input, read_ahead
 from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module
 from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
-from gauge3d.options import Options, check_choice
+from gauge3d.options import SALIENCIES, Options, check_choice
 from gauge3d.overlap import check_overlap
 from gauge3d.result import Result
+from gauge3d.sample import sample_mesh
 from gauge3d.selfcheck import check_device, sample_clouds, sample_meshes
 from gauge3d.source import Source
 
 # A batch of distorted inputs is finished when it is this long or this old, so that progress keeps coming.
 _BATCH_INPUTS, _BATCH_SECONDS = 16, 0.25
+# Text, and binary records of unequal length: the two kinds of file that kernels read.
+_SAMPLE_FILES = (
+    b"0 0 0\n",
+    b"ply\nformat binary_little_endian 1.0\nelement vertex 2\nproperty char x\nproperty char y\nproperty char z\n"
+    b"property list char char tags\nend_header\n\0\0\0\0\0\0\0\1\0",
+)
 
 
 def score(
@@ -112,7 +119,7 @@ class Scorer:
 
     def _supported(self, metrics: Sequence[str], subject: Subject, name: str) -> tuple[list[str], dict[str, str]]:
         """The metrics that an input has the attributes for, and why it lacks the others."""
-        note = getattr(subject.geometry, "color_note", None)
+        note = subject.geometry.color_note
         skipped = {
             metric: f"{name} has no {attribute}" + (f" ({note})" if note and attribute == "colors" else "")
             for metric in metrics
@@ -170,9 +177,16 @@ class Scorer:
 
 
 def warm_up(device: str = "auto") -> None:
-    """Compile the kernels of ordinary inputs, or load them from the cache, so that no later call waits for that."""
-    parse(File(np.frombuffer(b"0 0 0\n", np.uint8), "sample.xyz"))
+    """Compile the kernels, or load them from the cache, so that no later call waits for that."""
+    from gauge3d.metrics.mpeg.peak import spacing_range
+    from gauge3d.spatial.index import index_points
+
+    for content in _SAMPLE_FILES:
+        parse(File(np.frombuffer(content, np.uint8), "sample"))
     for_clouds = [name for name, metric in METRICS.items() if "faces" not in metric.needs]
     for single_precision in (True, False):
         score(*sample_clouds(single_precision), for_clouds, device)
         score(*sample_meshes(single_precision), ["tpdmvs", "d2"], device, any_frame=True)
+    small = sample_mesh(200)
+    score(small, small, ["tpdmvs"], device, saliency=SALIENCIES)
+    spacing_range(get_device(device), index_points(get_device(device), small.points)[0].forest)

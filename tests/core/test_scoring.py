@@ -15,9 +15,12 @@ import torch
 
 import gauge3d
 from gauge3d import InputError, Options, PointCloud, Result, Scorer
+from gauge3d.compute import threads
 from gauge3d.compute.cpu import CpuDevice
+from gauge3d.compute.kernel import KERNELS
 from gauge3d.formats.ply import write_ply
-from gauge3d.sample import sample_cloud
+from gauge3d.sample import sample_cloud, sample_mesh
+from gauge3d.scoring import warm_up
 from tests_support import exercise_kernels
 
 
@@ -196,3 +199,41 @@ def test_a_large_cloud_is_copied_and_bounded_whole_from_any_layout(layout):
     cloud, kept = PointCloud(layout(table[:, :3])), np.delete(table[:, :3], 123_456, axis=0)
     np.testing.assert_array_equal(cloud.points, kept)
     np.testing.assert_array_equal([cloud.low, cloud.high], [kept.min(axis=0), kept.max(axis=0)])
+
+
+@pytest.mark.parametrize("far", [np.finfo(np.float32).max, -1e308])
+def test_a_coordinate_too_large_to_square_is_refused_on_either_side(reference, far):
+    marked = PointCloud(np.vstack([reference.points, [0, far, 0]]))
+    for pair, role in ((reference, marked), "distorted"), ((marked, reference), "reference"):
+        with pytest.raises(InputError, match=f"{role}: a coordinate of size .* is over the limit"):
+            gauge3d.score(*pair)
+
+
+def test_a_vertex_too_far_to_sample_is_refused():
+    mesh = sample_mesh(300)
+    spiked = gauge3d.Mesh(np.vstack([[1e308, 0, -1e308], mesh.points[1:]]), mesh.faces)
+    with pytest.raises(InputError, match="distorted: a vertex is too far"):
+        gauge3d.score(mesh, spiked, ["d1"])
+
+
+def test_warming_up_leaves_no_kernel_to_compile(monkeypatch):
+    launched, launch = set(), CpuDevice.launch
+    monkeypatch.setattr(CpuDevice, "launch", lambda *arguments: (launched.add(arguments[1]), launch(*arguments)))
+    warm_up("cpu")
+    assert [kernel.body.__name__ for kernel in KERNELS if kernel not in launched] == []
+
+
+def test_the_largest_coordinate_allowed_is_scored_exactly(reference):
+    far = PointCloud(np.vstack([reference.points, np.full(3, -(2.0**59))]))
+    scores = gauge3d.score(reference, far, ["d1", "d2"], peak=1).scores
+    assert scores["d1_hausdorff_psnr"] == pytest.approx(-20 * 59 * math.log10(2))
+    assert scores["d1_hausdorff_psnr"] <= scores["d2_hausdorff_psnr"] < 0
+
+
+@pytest.mark.parametrize(("setting", "most"), [("50000 100000", 1), ("150000 100000", 2), ("max 100000", math.inf)])
+def test_threads_keep_to_a_containers_share_of_the_cores(tmp_path, monkeypatch, setting, most):
+    (tmp_path / "cpu.max").write_text(setting + "\n")
+    monkeypatch.setattr(threads, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.delenv("GAUGE3D_THREADS", raising=False)
+    assert threads.thread_count.__wrapped__() == min(64, most)

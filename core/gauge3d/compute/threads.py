@@ -7,8 +7,10 @@ the third needs a library that is often missing.
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from gauge3d.errors import InputError
@@ -16,6 +18,7 @@ from gauge3d.errors import InputError
 Outcome = TypeVar("Outcome")
 
 _CHUNKS_PER_THREAD = 8
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # "200000 100000" for two cores, or "max 100000".
 
 
 @cache
@@ -24,7 +27,11 @@ def thread_count() -> int:
         if not setting.isdecimal() or int(setting) < 1:
             raise InputError(f"GAUGE3D_THREADS must be a positive whole number, not {setting!r}", "invalid_option")
         return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # A container sees all its host's cores, but may be allowed the time of a few.
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        cores = min(cores, -(-quota // period))
+    return cores
 
 
 @cache

@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 from gauge3d.cloud import PointCloud
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array
+from gauge3d.errors import InputError
 from gauge3d.mesh import Mesh, Model
 from gauge3d.options import Options
 from gauge3d.surface.sampling import sample_surface
 from gauge3d.surface.weld import Box, surface_box
+
+_LARGEST_COORDINATE = 1e18  # Beyond it, squared distances overflow float32.
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,16 @@ class Subject:
     def colors(self) -> Array:
         assert self.cloud.colors is not None
         return self.device.upload(self.cloud.colors)
+
+
+def check_range(cloud: PointCloud) -> None:
+    """For a cloud whose every point counts in a score, however far it strays."""
+    if (largest := np.abs([cloud.low, cloud.high]).max()) > _LARGEST_COORDINATE:
+        raise InputError(
+            f"a coordinate of size {largest:.3g} is over the limit of {_LARGEST_COORDINATE:g}; "
+            "if it marks a missing point, remove the point or write it as nan",
+            "too_large",
+        )
 
 
 class Prepared(ABC):

@@ -70,8 +70,14 @@ def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, n
                 del axes, ordered, keys, order
                 return sort_points(device, points, inner_low, inner_side, narrow)
         moved = _sort_within_cells(device, ordered, keys, crowded, bits, _FLOAT32_BITS if narrow else 64)
-        ordered[crowded], order[crowded] = ordered[moved], order[moved]
+        ordered[crowded], order[crowded] = device.take(ordered, moved), device.take(order, moved)
     return Sorted(ordered, keys, order, grid, len(crowded) > 0)
+
+
+def index_points(device: Device, points: NDArray[Any]) -> tuple[Index, Array]:
+    """Sort and index points in host memory. Also gives where each was."""
+    ordered = sort_points(device, device.upload(points), points.min(axis=0), float(np.ptp(points, axis=0).max()))
+    return build_index(device, ordered.points, ordered.keys, ordered.grid), ordered.order
 
 
 def walk_starts(device: Device, queries: Array, index: Index) -> Array:
@@ -161,8 +167,8 @@ def _sort_within_cells(device: Device, points: Array, keys: Array, crowded: Arra
     for shift in range(64 - precision, 64, bits):
         digits = device.empty(len(crowded), np.int64)
         device.launch(_key_bits, device.packets(len(crowded)), points, crowded, shift, (1 << bits) - 1, digits)
-        crowded = crowded[device.sort(digits)[1]]
-    return crowded[device.sort(keys[crowded])[1]]
+        crowded = device.take(crowded, device.sort(digits)[1])
+    return device.take(crowded, device.sort(device.take(keys, crowded))[1])
 
 
 @inline

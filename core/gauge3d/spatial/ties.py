@@ -11,7 +11,7 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.vec3 import Vec, dot, minus, row
 from gauge3d.spatial.forest import LEAF
-from gauge3d.spatial.index import Index, build_index, sort_points, walk_starts
+from gauge3d.spatial.index import Index, index_points, walk_starts
 from gauge3d.spatial.walk import STACK, next_leaf, walk_from
 
 MOST = 30
@@ -48,9 +48,8 @@ def find_ties(device: Device, queries: Array, index: Index, tolerance: Tolerance
 
 def nearest_points(device: Device, queries: Array, points: NDArray[np.float64]) -> NDArray[np.int64]:
     """For each query, the number of the nearest of `points`."""
-    ordered = sort_points(device, device.upload(points), points.min(axis=0), float(np.ptp(points, axis=0).max()))
-    ties = find_ties(device, queries, build_index(device, ordered.points, ordered.keys, ordered.grid), most=1)
-    return device.download(ordered.order[ties.members[0]])
+    index, order = index_points(device, points)
+    return device.download(order[find_ties(device, queries, index, most=1).members[0]])
 
 
 @inline

@@ -3,6 +3,7 @@
 The samples depend on the triangles' positions alone, not on their numbering, welding or which way they turn.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from gauge3d.surface.weld import Box
 GRID = 1024  # Lines across the longest side of the reference's box.
 MOST_SAMPLES = 50_000_000
 # A spike is sampled as far as one box beyond the reference's.
+_FARTHEST = 1e100  # In steps of the grid. Far beyond it, positions along an edge are not numbers.
 _FIRST_LINE, _LAST_LINE = -1.0 * GRID, 2.0 * GRID
 
 
@@ -42,6 +44,8 @@ def sample_surface(device: Device, mesh: Mesh, box: Box) -> PointCloud:
     """Points with their faces' normals, and with colours if the mesh has any."""
     step = float((box.high - box.low).max()) / GRID
     origin = box.low + step / 2
+    if not float(np.abs([mesh.low, mesh.high]).max()) / _FARTHEST < step < math.inf:
+        raise InputError("a vertex is too far from the reference's others for its faces to be sampled", "too_large")
     triangles = _Triangles(device.upload((mesh.points - origin) / step), device.upload(mesh.faces))
     lines = device.zeros(len(mesh.faces) + 1, np.int64)
     device.launch(_count_lines, len(mesh.faces), triangles, lines)

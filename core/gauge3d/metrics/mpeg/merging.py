@@ -11,7 +11,7 @@ from gauge3d.compute.device import Device
 from gauge3d.compute.elementary import ahead
 from gauge3d.compute.kernel import Array, kernel
 from gauge3d.errors import InputError
-from gauge3d.metrics.base import Subject
+from gauge3d.metrics.base import Subject, check_range
 from gauge3d.metrics.mpeg.conditions import Duplicates
 from gauge3d.spatial.index import Index, build_index, distinct_runs, sort_points
 
@@ -41,6 +41,7 @@ class Merged:
 
 def fits_float32(reference: PointCloud) -> bool:
     """Whether to round coordinates to float32, as pc_error does, or keep float64 because they are georeferenced."""
+    check_range(reference)
     largest = np.abs([reference.low, reference.high]).max()
     if largest > 4 * reference.longest_side:
         return False
@@ -49,12 +50,13 @@ def fits_float32(reference: PointCloud) -> bool:
 
 def merge(subject: Subject, narrow: bool, mode: Duplicates, colors: bool = False, reflectance: bool = False) -> Merged:
     cloud, device = subject.cloud, subject.device
+    check_range(cloud)
     points, keys, order, grid, may_repeat = sort_points(device, subject.points, cloud.low, cloud.longest_side, narrow)
     runs = distinct_runs(device, points) if may_repeat else device.empty(0, np.int64)
     duplicates = len(cloud) - (len(runs) - 1) if may_repeat else 0
     sources = order
     if duplicates and mode != Duplicates.KEEP:
-        points, keys, sources = points[runs[:-1]], keys[runs[:-1]], order[runs[:-1]]
+        points, keys, sources = (device.take(array, runs[:-1]) for array in (points, keys, order))
     if not duplicates or mode != Duplicates.AVERAGE:
         order, runs = sources, runs[:0]
 

@@ -9,7 +9,7 @@ from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, kernel
 from gauge3d.compute.vec3 import dot, minus, row
 from gauge3d.errors import InputError
-from gauge3d.metrics.base import Subject
+from gauge3d.metrics.base import Subject, check_range
 from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.nearest import find_nearest
 
@@ -24,6 +24,7 @@ def default_peak(reference: Subject) -> tuple[float, str]:
     if reference.is_mesh:
         return reference.box.diagonal, "box diagonal"
     cloud, device = reference.cloud, reference.device
+    check_range(cloud)
     if cloud.longest_side == 0:
         raise InputError("all its points are in one place, so it has no size to take a peak from; give `peak`")
     fractional = device.zeros(1, np.bool_)

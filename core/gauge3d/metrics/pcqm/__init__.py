@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gauge3d.compute.kernel import Array
 from gauge3d.compute.reduce import reduce_columns
-from gauge3d.metrics.base import Measurement, Prepared, Subject
+from gauge3d.metrics.base import Measurement, Prepared, Subject, check_range
 from gauge3d.metrics.pcqm.lightness import lightness
 from gauge3d.metrics.pcqm.statistics import WEIGHTS, Side, local_features
 from gauge3d.metrics.pcqm.surface import fit_curvatures, project
@@ -21,6 +21,7 @@ _RADIUS = 0.004
 class Metric(Prepared):
     def __init__(self, reference: Subject, metrics: Sequence[str], options: Options) -> None:
         cloud, self._device = reference.cloud, reference.device
+        check_range(cloud)
         # The original's size grows with the distance from the origin, until the radius swallows the cloud.
         far = _size(cloud.low, cloud.high) > 4 * cloud.longest_side
         self._origin = cloud.low if far else np.zeros(3)
