@@ -1,4 +1,4 @@
-"""python -m benchmarks SUITE... [options]"""
+"""python -m benchmarks [SUITE...] [options]"""
 
 import argparse
 import os
@@ -6,10 +6,13 @@ import platform
 from importlib import import_module
 from pathlib import Path
 
+from gauge3d.scoring import warm_up
+
 SUITES = {
     "clouds": "each cloud metric on a real pair, through each interface, beside its peer",
     "shapes": "each cloud metric on generated clouds of several shapes and sizes",
     "meshes": "the mesh metrics, beside MSDM2",
+    "start": "how long the command and its client take to start",
     "formats": "reading each format, beside the fastest Python library for it",
     "sweep": "a whole sweep through a running service",
     "service": "what the service adds: a small job's delay, polls, and the memory of the API and a worker",
@@ -17,24 +20,29 @@ SUITES = {
     "search": "nearest-neighbour search, beside SciPy and Open3D, or CuPy",
     "gpu": "the GPU beside the CPU, from arrays in host memory",
 }
+USUAL = ("clouds", "search", "shapes", "meshes", "start")
 
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks",
     formatter_class=argparse.RawDescriptionHelpFormatter,
     epilog="suites:\n" + "\n".join(f"  {name:14}{summary}" for name, summary in SUITES.items()),
 )
-parser.add_argument("suites", nargs="+", choices=list(SUITES), metavar="SUITE")
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {' '.join(USUAL)}")
 parser.add_argument("--data", type=Path, default=os.environ.get("GAUGE3D_TEST_DATA"), help="the real test data")
 parser.add_argument("--extractor", type=Path, help="the MS-ISSM authors' ms_feature_cal")
 parser.add_argument("--pc-error", type=Path, help="MPEG's pc_error")
 parser.add_argument("--pcqm", type=Path, help="MEPP's PCQM, with its tables in the same folder")
 parser.add_argument("--msdm2", type=Path, help="MEPP2's MSDM2 example, which takes two OFF files")
 parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-parser.add_argument("--repeats", type=int, default=5, help="timed runs of which to take the median")
-parser.add_argument("--points", type=int, nargs="+", default=[10_000, 1_000_000], help="sizes of generated clouds")
+parser.add_argument("--repeats", type=int, default=3, help="timed runs of which to take the median")
+parser.add_argument("--points", type=int, nargs="+", default=[10**4, 10**6, 10**7], help="sizes of generated clouds")
+parser.add_argument("--vertices", type=int, nargs="+", default=[10**4, 10**5, 10**6], help="sizes of generated meshes")
 args = parser.parse_args()
+if unknown := set(args.suites) - set(SUITES):
+    parser.error(f"there is no suite {', '.join(unknown)}")
 
 print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-for suite in args.suites:
+warm_up(args.device)
+for suite in args.suites or USUAL:
     print(f"\n== {suite}: {SUITES[suite]}")
     import_module(f"benchmarks.{suite}").run(args)

@@ -6,7 +6,15 @@ from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.interfaces import service, through_each, with_marker
-from benchmarks.measure import COMMAND, medians, megabytes_above_idle, milliseconds, print_rows, process, stages
+from benchmarks.measure import (
+    COMMAND,
+    beside_peer,
+    medians,
+    megabytes_above_idle,
+    print_rows,
+    process,
+    stages,
+)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -28,12 +36,8 @@ def run(args: argparse.Namespace) -> None:
             works = through_each([reference, distorted], case.split(), args.device, client)
             if case == "d1 d2 color":
                 works["pc-error"] = process([COMMAND, "pc-error", *peers.pc_error_flags([reference, distorted])])
-            times = medians(works | ({"peer": peer} if peer else {}), args.repeats)
-            row = {"metrics": case, "peer": milliseconds(times["peer"]) if peer else "-"}
-            row["memory"] = f"{megabytes_above_idle(reference, distorted, case.split()):.0f} MB"
-            for way in works:
-                row[way] = milliseconds(times[way]) + (f" ({times['peer'] / times[way]:.1f}x)" if peer else "")
-            rows.append(row)
+            row = {"metrics": case} | beside_peer(medians({"peer": peer} | works, args.repeats))
+            rows.append(row | {"memory": f"{megabytes_above_idle(reference, distorted, case.split()):.0f} MB"})
             notes.append(f"{case}: {stages(works['library'], args.device)}")
     print_rows(rows)
     print("\nLongest stages, ms", *notes, sep="\n")

@@ -7,14 +7,18 @@ from uuid import uuid4
 
 import gauge3d
 from benchmarks.measure import COMMAND, process
+from gauge3d.formats.ply import write_ply
 from gauge3d_service.supervisor import run_service
 from gauge3d_workers.settings import Settings
 
 
+def settings_for(folder: Path, device: str) -> Settings:
+    return Settings(data_dir=folder / "service", port=0, workers=1, log_level="warning", device=device)
+
+
 @contextmanager
 def service(folder: Path, device: str) -> Iterator[gauge3d.Client]:
-    settings = Settings(data_dir=folder / "service", port=0, workers=1, log_level="warning", device=device)
-    with run_service(settings) as url, gauge3d.Client(url) as client:
+    with run_service(settings_for(folder, device)) as url, gauge3d.Client(url) as client:
         yield client
 
 
@@ -29,6 +33,11 @@ def with_marker(source: Path, target: Path) -> Path:
     """Copy a PLY file, adding a comment for `mark_as_new` to rewrite."""
     target.write_bytes(source.read_bytes().replace(b"1.0\n", b"1.0\ncomment " + b"0" * 32 + b"\n", 1))
     return target
+
+
+def write_marked(path: Path, geometry: gauge3d.PointCloud | gauge3d.Mesh) -> Path:
+    write_ply(path, geometry)
+    return with_marker(path, path)
 
 
 def through_each(

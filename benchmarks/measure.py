@@ -17,6 +17,7 @@ from gauge3d.scoring import warm_up
 from gauge3d_cli.table import print_table
 
 COMMAND = Path(sys.executable).with_name("gauge3d")
+_LONG = 20  # seconds
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -25,10 +26,22 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def medians(works: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
-    """Median seconds of each, after one untimed run. They take turns, so that a slow spell falls on all alike."""
-    rounds = [{name: seconds(work) for name, work in works.items()} for _ in range(repeats + 1)]
-    return {name: statistics.median(times[name] for times in rounds[1:]) for name in works}
+def medians(works: Mapping[str, Callable[[], object] | None], repeats: int) -> dict[str, float]:
+    """Median seconds of each, after one untimed run. They take turns, so that a slow spell falls on all alike.
+
+    A very long one is run only once, and one that is None not at all.
+    """
+    first = {name: seconds(work) for name, work in works.items() if work}
+    rounds = [{name: seconds(works[name]) for name in first if first[name] < _LONG} for _ in range(repeats)]
+    return {name: statistics.median(times.get(name, once) for times in rounds) for name, once in first.items()}
+
+
+def beside_peer(times: Mapping[str, float]) -> dict[str, str]:
+    """Cells for a table, with the ratios to the time called `peer` if there is one."""
+    ratios = {
+        name: f" ({times['peer'] / took:.1f}x)" for name, took in times.items() if name != "peer" and "peer" in times
+    }
+    return {name: milliseconds(took) + ratios.get(name, "") for name, took in times.items()}
 
 
 def median(work: Callable[[], object], repeats: int) -> float:
@@ -46,16 +59,17 @@ def process(*commands: Sequence[object], cwd: Path | None = None) -> Callable[[]
 
 
 def stages(work: Callable[[], object], device_name: str, most: int = 5) -> str:
-    """The kernels and sorts that take longest in one run, in milliseconds."""
+    """The kernels and sorts that take longest in one run, in milliseconds. Warm the work up first."""
     device, times = get_device(device_name), Counter[str]()
 
     def timed(method: Callable[..., object]) -> Callable[..., object]:
         def call(*arguments: object) -> object:
             start = time.perf_counter()
+            counted = times.total()
             outcome = method(*arguments)
             device.download(device.zeros(1, bool))  # Waits for a GPU.
             name = getattr(arguments[0], "body", method).__name__
-            times[name.strip("_")] += time.perf_counter() - start
+            times[name.strip("_")] += time.perf_counter() - start - (times.total() - counted)  # Sorts launch kernels.
             return outcome
 
         return call

@@ -8,10 +8,12 @@ import numpy as np
 from tests.distortions import noisy
 
 import gauge3d
-from benchmarks.interfaces import service, through_each, with_marker
-from benchmarks.measure import medians, megabytes_above_idle, milliseconds, print_rows, process, stages
-from gauge3d.formats.ply import write_ply
+from benchmarks.interfaces import service, through_each, write_marked
+from benchmarks.measure import beside_peer, medians, megabytes_above_idle, milliseconds, print_rows, process, stages
+from benchmarks.peers import Work
 from gauge3d.sample import sample_mesh
+
+MOST_FOR_PEER = 200_000  # Vertices. MSDM2's time grows as their square.
 
 
 def write_off(path: Path, mesh: gauge3d.Mesh) -> None:
@@ -19,6 +21,15 @@ def write_off(path: Path, mesh: gauge3d.Mesh) -> None:
         file.write(f"OFF\n{len(mesh)} {len(mesh.faces)} 0\n")
         np.savetxt(file, mesh.points, "%.7g")
         np.savetxt(file, mesh.faces, "3 %d %d %d")
+
+
+def msdm2(args: argparse.Namespace, pair: list[Path]) -> Work | None:
+    if args.msdm2 is None:
+        return None
+    copies = [path.with_suffix(".off") for path in pair]
+    for path, copy in zip(pair, copies, strict=True):
+        write_off(copy, gauge3d.read(path))
+    return process([args.msdm2.absolute(), *copies], cwd=copies[0].parent)
 
 
 def armadillo(args: argparse.Namespace, folder: Path) -> None:
@@ -43,15 +54,17 @@ def run(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as name, service(Path(name), args.device) as client:
         armadillo(args, Path(name))
         pair, rows = [Path(name, "reference.ply"), Path(name, "distorted.ply")], []
-        for count in (count for count in args.points if count <= 2_000_000):
+        for count in args.vertices:
             mesh = sample_mesh(count)
             for path, geometry in zip(pair, (mesh, noisy(mesh, 2e-4)), strict=True):
-                write_ply(path, geometry)
-                with_marker(path, path)
-            for case in ("tpdmvs", "d1 d2"):
+                write_marked(path, geometry)
+            for case in ("tpdm", "tpdmvs", "d1 d2"):
                 works = through_each(pair, case.split(), args.device, client)
+                peer = msdm2(args, pair) if case == "tpdmvs" and count <= MOST_FOR_PEER else None
+                times = medians(works | {"peer": peer}, args.repeats)
                 row = {"vertices": f"{len(mesh):,}", "metrics": case}
                 row["longest stages, ms"] = stages(works["library"], args.device, 3)
-                row["memory"] = f"{megabytes_above_idle(*pair, case.split()):.0f} MB"
-                rows.append(row | {way: milliseconds(took) for way, took in medians(works, args.repeats).items()})
+                rows.append(
+                    row | beside_peer(times) | {"memory": f"{megabytes_above_idle(*pair, case.split()):.0f} MB"}
+                )
         print_rows(rows, text_columns=3)
