@@ -5,10 +5,11 @@ BIN := .venv/bin
 
 install: .venv/installed redis
 
-# The last step compiles the kernels, so that the first score does not wait for that.
+# The last steps compile the modules and the kernels, so that the first score does not wait for that.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q cli core models service workers
 	$(BIN)/python -c 'from gauge3d.scoring import warm_up; warm_up()'
 	touch $@
 

@@ -2,12 +2,8 @@ import hashlib
 import json
 import math
 import os
-import shutil
-import subprocess
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -170,26 +166,6 @@ def test_a_forked_data_loader_worker_may_score(tmp_path, reference, decodes):
         decodes[:2], collate_fn=score, num_workers=2, multiprocessing_context="fork", timeout=120
     )
     assert list(loader) == expected
-
-
-def test_kernels_are_cached_when_the_install_folder_cannot_be_written(tmp_path):
-    package = shutil.copytree(
-        Path(gauge3d.__file__).parent, tmp_path / "site/gauge3d", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    (package / "compute/__pycache__").touch()  # A file in the way stops even root.
-    program = (
-        "import numpy as np; from gauge3d.compute import get_device; from gauge3d.spatial.curves import find_runs;"
-        "print(find_runs(get_device('cpu'), np.array([1, 1, 2]), (0,)))"
-    )
-    environment = os.environ | {"PYTHONPATH": str(package.parent), "NUMBA_DEBUG_CACHE": "1"}
-    environment |= {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
-    environment.pop("NUMBA_CACHE_DIR", None)
-    first, second = (
-        subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) for _ in range(2)
-    )
-    assert f"data saved to '{tmp_path / 'home'}" in first
-    assert f"data loaded from '{tmp_path / 'home'}" in second
-    assert second.endswith("[0 2 3]\n")
 
 
 @pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda array: array])

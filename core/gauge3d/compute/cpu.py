@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.compute import vectors
-from gauge3d.compute.cpu_compiler import Loop, compile_loop
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, Kernel, kernel, types_of
+from gauge3d.compute.machine_code import WIDTH, Loop, load_loop, pack
 from gauge3d.compute.threads import in_chunks, thread_count
 
 _LEAST_PIECE = 100_000  # The fewest keys that are worth a thread.
@@ -46,7 +45,7 @@ def _keep_freed_memory() -> None:
 
 class CpuDevice(Device):
     name = "cpu"
-    width = vectors.WIDTH
+    width = WIDTH
 
     def __init__(self, threads: int | None = None) -> None:
         _keep_freed_memory()
@@ -57,9 +56,9 @@ class CpuDevice(Device):
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
         key = kernel, types_of(arguments)
         if key not in self._compiled:
-            self._compiled[key] = compile_loop(kernel, arguments)
-        loop = self._compiled[key]
-        in_chunks(lambda start, stop: loop(start, stop, arguments), count, kernel.grain, self._threads)
+            self._compiled[key] = load_loop(kernel, arguments)
+        loop, packed = self._compiled[key], pack(arguments)
+        in_chunks(lambda start, stop: loop(start, stop, packed), count, kernel.grain, self._threads)
 
     def empty(self, shape: int | tuple[int, ...], dtype: type) -> Array:
         return np.empty(shape, dtype)
@@ -70,7 +69,7 @@ class CpuDevice(Device):
         return array
 
     def upload(self, array: NDArray[Any]) -> Array:
-        return array
+        return np.ascontiguousarray(array)
 
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)

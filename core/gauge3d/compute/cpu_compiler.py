@@ -1,41 +1,37 @@
-"""Compile kernels for the CPU, as loops that release the GIL. This is the module that uses Numba's private parts."""
+"""Compile a kernel into a loop for the CPU: Numba translates each function, and LLVM optimises them as one."""
 
-import sys
-from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from types import FunctionType
 from typing import Any
 
 import numba
+from llvmlite import binding as llvm
+from numba import types
 from numba.core import cgutils, compiler
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from gauge3d.compute import indexing, simd, vectors
-from gauge3d.compute.kernel import Binder, Kernel, announce_compiling, types_of
+from gauge3d.compute import simd
+from gauge3d.compute.indexing import unpacker
+from gauge3d.compute.kernel import Binder, Kernel
 
-# Kernels allocate nothing, so they do without Numba's reference counts, which are atomic operations.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-# Takes the first item, the one after the last, and the kernel's arguments.
-Loop = Callable[[int, int, tuple[Any, ...]], None]
+# Kernels allocate nothing, so they do without Numba's runtime and its reference counts, which are atomic operations.
+_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
 
 body: Any = None
+unpack: Any = None
 
 
-def _loop(start: int, stop: int, arguments: tuple[Any, ...]) -> None:
+def _loop(start: int, stop: int, packed: Any) -> None:
+    arguments = unpack(packed)
     for item in range(start, stop):
-        body(item, *indexing.direct(arguments))
+        body(item, *arguments)
 
 
-class _ToInline(JITCodeLibrary):  # type: ignore[misc]
-    """A function that is optimised only once it is inlined.
-
-    Optimised alone, its loops would be unrolled for any count, although the kernel passes it constants.
-    """
+class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
+    """Optimised alone, a function's loops would be unrolled for any count, although the kernel passes constants."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -44,57 +40,51 @@ class _ToInline(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-def _inlined(function: FunctionType) -> Any:
-    @cache
-    def compiled(kinds: tuple[Any, ...]) -> Any:
-        options = _OPTIONS | {"nopython": True, "forceinline": True, "no_cpython_wrapper": True}
-        flags, target = compiler.Flags(), cpu_target.target_context
-        cpu_target.options.parse_as_flags(flags, options)
-        flags.no_compile = True
-        library = _ToInline(target.codegen(), function.__name__)
-        return compiler.compile_extra(cpu_target.typing_context, target, function, kinds, None, flags, {}, library)
+@cache
+def _translate(function: FunctionType, kinds: tuple[Any, ...]) -> Any:
+    flags, target = compiler.Flags(), cpu_target.target_context
+    cpu_target.options.parse_as_flags(flags, _OPTIONS)
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    library = _Unoptimised(target.codegen(), function.__name__)
+    return compiler.compile_extra(cpu_target.typing_context, target, function, kinds, None, flags, {}, library)
 
+
+def _inlined(function: FunctionType) -> Any:
     @intrinsic
     def call(typing: Any, *kinds: Any) -> Any:
-        result = compiled(kinds)
+        result = _translate(function, kinds)
 
         def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
             context.add_linking_libs([result.library])
             values = cgutils.unpack_tuple(builder, operands[0])
             return context.call_internal(builder, result.fndesc, result.signature, values)
 
-        return result.signature.return_type(numba.types.StarArgTuple.from_types(kinds)), emit
+        return result.signature.return_type(types.StarArgTuple.from_types(kinds)), emit
 
     return call
 
 
-@cache
-def _binder() -> Binder:
-    return Binder(simd, _inlined, (simd, vectors, indexing, sys.modules[__name__]))
+_BINDER = Binder(simd, _inlined)
 
 
-def compile_loop(kernel: Kernel, arguments: tuple[Any, ...]) -> Loop:
-    """A loop over the kernel's items, for arguments of these types."""
-    signature = numba.int64, numba.int64, numba.typeof(arguments)
+def compile_loop(name: str, kernel: Kernel, arguments: tuple[Any, ...], machine: Any) -> bytes:
+    """An object file with one function of that name, for arguments of these types."""
     with global_compiler_lock:
-        loop: Any = numba.njit(_binder().entry(_loop, kernel, types_of(arguments)), **_OPTIONS)
-        if not _load(loop, signature):
-            announce_compiling("CPU")
-            # Kernels fill the SIMD lanes themselves. LLVM's attempts on their short inner loops only slow them down.
-            setting, numba.config.LOOP_VECTORIZE = numba.config.LOOP_VECTORIZE, 0
-            try:
-                loop.compile(signature)
-            finally:
-                numba.config.LOOP_VECTORIZE = setting
-    return loop  # type: ignore[no-any-return]
-
-
-def _load(loop: Any, signature: tuple[Any, ...]) -> bool:
-    """Numba's own route to its cache first imports all of its compiler and SciPy, which takes longer than a score."""
-    # It fails if neither the install folder nor the user's cache folder is writable, or an entry has just gone.
-    with suppress(RuntimeError, OSError):
-        loop.enable_caching()
-        if cached := loop._cache._load_overload(signature, loop.targetctx):
-            loop.add_overload(cached)
-            return True
-    return False
+        entry = _BINDER.entry(name, _loop, kernel)
+        entry.__globals__["unpack"] = unpacker(numba.typeof(arguments))
+        result = _translate(entry, (types.int64, types.int64, types.CPointer(types.int64)))
+        module = llvm.parse_assembly(str(result.library._get_module_for_linking()))
+    for value in (*module.functions, *module.global_variables):
+        if value.name == result.fndesc.mangled_name:
+            value.name, value.linkage = name, "external"
+        elif not value.is_declaration:
+            value.linkage = "internal"
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    # Kernels fill the SIMD lanes themselves. LLVM's attempts on their short inner loops only slow them down.
+    options.loop_vectorization = options.slp_vectorization = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    # Numba's runtime is not there when a cached kernel is loaded.
+    needed = [function.name for function in module.functions if function.is_declaration]
+    assert all(symbol.startswith("llvm.") for symbol in needed), f"{kernel.body.__name__} calls {needed}"
+    return bytes(machine.emit_object(module))

@@ -4,9 +4,9 @@ Under `NUMBA_ENABLE_CUDASIM=1` the same entry points run in Numba's simulator, o
 """
 
 import inspect
-import sys
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest.mock import patch
@@ -20,7 +20,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 from gauge3d.compute import lanes, simd
-from gauge3d.compute.kernel import Array, Binder, Kernel, announce_compiling, types_of
+from gauge3d.compute.kernel import Array, Binder, Kernel, announce_compiling, compiled_name
 
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 # Threads in a block of a kernel that uses `lanes.roomy`. A block may have 48 kB of shared memory.
@@ -61,7 +61,7 @@ def _binder() -> Binder:
         from numba.cuda.simulator.kernelapi import FakeCUDAAtomic
 
         primitives.atomic_add = FakeCUDAAtomic().add
-        return Binder(primitives, lambda function: function, ())
+        return Binder(primitives, lambda function: function)
     from numba.cuda.extending import intrinsic
 
     jit = cuda.jit(device=True, forceinline=True)
@@ -69,7 +69,7 @@ def _binder() -> Binder:
     primitives.local = primitives.shared = simd.allocator(intrinsic, simd.on_stack)
     primitives.roomy = simd.allocator(intrinsic, _in_shared_memory)
     primitives.atomic_add = jit(_atomic_add)
-    return Binder(primitives, jit, (lanes, simd, sys.modules[__name__]))
+    return Binder(primitives, jit)
 
 
 def compile_kernel(kernel: Kernel, arguments: tuple[Any, ...], compiler: Callable[[Any, Any], Any]) -> Any:
@@ -80,7 +80,8 @@ def compile_kernel(kernel: Kernel, arguments: tuple[Any, ...], compiler: Callabl
     """
     from numba.cuda.cudadrv import nvvm
 
-    entry = _binder().entry(_thread, kernel, types_of(arguments))
+    salt = b"".join(Path(str(file)).read_bytes() for file in (lanes.__file__, simd.__file__, __file__))
+    entry = _binder().entry(compiled_name(kernel, arguments, salt), _thread, kernel)  # Numba caches it by name.
     signature = numba.int64, numba.typeof(map_arrays(_host_likeness, arguments))
     with global_compiler_lock, patch.object(nvvm, "compile_ir", partial(nvvm.compile_ir, fma=0)):
         return compiler(entry, signature)
@@ -89,7 +90,7 @@ def compile_kernel(kernel: Kernel, arguments: tuple[Any, ...], compiler: Callabl
 def make_launcher(kernel: Kernel, arguments: tuple[Any, ...]) -> Launcher:
     """A launcher for arguments of these types, on torch's current stream."""
     if SIMULATED:
-        thread = cuda.jit(_binder().entry(_thread, kernel, None))
+        thread = cuda.jit(_binder().entry(kernel.body.__name__, _thread, kernel))
         return lambda blocks, block, count, values: thread[blocks, block](count, map_arrays(torch.Tensor.numpy, values))
     from cuda.core import LaunchConfig, Stream, launch
 

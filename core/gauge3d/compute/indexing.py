@@ -1,9 +1,10 @@
-"""How CPU kernels index arrays: by numbers or by vectors of them, and with no negative index.
+"""The arrays of CPU kernels, which are indexed by numbers or by vectors of them, and never by a negative one.
 
 Numba's own arrays let a negative index count from the end, which doubles the instructions of a simple loop.
 """
 
 import operator
+from itertools import count
 from typing import Any
 
 from llvmlite import ir
@@ -12,12 +13,15 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from gauge3d.compute.vectors import WIDTH, Vector, lane, lane_type
+from gauge3d.compute.machine_code import WIDTH
+from gauge3d.compute.vectors import Vector, lane, lane_type
 
 
 class Direct(types.Array):  # type: ignore[misc]
+    """A contiguous array, which has only its elements, `shape` and `len`."""
+
     def __init__(self, array: Any) -> None:
-        super().__init__(array.dtype, array.ndim, array.layout, not array.mutable, f"Direct({array})", array.aligned)
+        super().__init__(array.dtype, array.ndim, "C", name=f"Direct({array.dtype}, {array.ndim})")
 
 
 register_model(Direct)(models.ArrayModel)
@@ -29,10 +33,27 @@ def _as_direct(kind: Any) -> Any:
     return Direct(kind) if isinstance(kind, types.Array) else kind
 
 
-@intrinsic
-def direct(typing: Any, arguments: Any) -> Any:
-    """The same arguments, with their arrays indexed by the rules of this module."""
-    return _as_direct(arguments)(arguments), lambda context, builder, signature, operands: operands[0]
+def unpacker(kinds: Any) -> Any:
+    """A function that gives arguments of these types back from `machine_code.pack`."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        words = (builder.load(cgutils.gep_inbounds(builder, operands[0], place)) for place in count())
+
+        def unpack(kind: Any) -> Any:
+            if isinstance(kind, types.BaseTuple):
+                return context.make_tuple(builder, kind, [unpack(part) for part in kind])
+            if isinstance(kind, Direct):
+                array = context.make_array(kind)(context, builder)
+                array.data = builder.inttoptr(next(words), array.data.type)
+                array.shape = cgutils.pack_array(builder, [next(words) for _ in range(kind.ndim)])
+                return array._getvalue()
+            if isinstance(kind, types.Float):
+                return context.cast(builder, builder.bitcast(next(words), ir.DoubleType()), types.float64, kind)
+            return context.cast(builder, next(words), types.int64, kind)
+
+        return unpack(signature.return_type)
+
+    return intrinsic(lambda typing, packed: (_as_direct(kinds)(packed), emit))
 
 
 def _indices(index: Any) -> tuple[Any, ...]:

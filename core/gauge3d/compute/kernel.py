@@ -7,11 +7,10 @@ indexes single elements, never with a negative number.
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, TypeVar
 
 from gauge3d.compute import lanes
@@ -54,48 +53,55 @@ def inline(function: Function) -> Function:
 class Binder:
     """Makes one device's copy of a kernel, in which `lanes` and the inlined functions mean that device's own."""
 
-    def __init__(self, device_lanes: object, jit: Callable[[FunctionType], Any], sources: Iterable[ModuleType]) -> None:
-        """`sources` are the modules that define `device_lanes`."""
+    def __init__(self, device_lanes: object, jit: Callable[[FunctionType], Any]) -> None:
         self._lanes = device_lanes
         self._jit = jit
-        self._salt = b"".join(Path(str(module.__file__)).read_bytes() for module in sources)
-        self._bound: dict[Callable[..., Any], tuple[Any, str]] = {}
+        self._bound: dict[Callable[..., Any], Any] = {}
 
-    def entry(self, launcher: Callable[..., None], target: Kernel, argument_types: object) -> FunctionType:
-        """A copy of `launcher` whose global `body` is the kernel.
-
-        Numba finds a cached function by name, and notices no change in the functions that it calls. The name given
-        here therefore holds a digest of all the code and constants that go into the kernel.
-        """
-        body, digest = self._bind(target.body)
-        entry = FunctionType(launcher.__code__, launcher.__globals__ | {"body": body})
-        digest = hashlib.sha256(f"{digest}{argument_types}".encode() + self._salt).hexdigest()
-        entry.__qualname__ = entry.__name__ = f"{target.body.__name__}_{digest[:16]}"
+    def entry(self, name: str, launcher: Callable[..., None], target: Kernel) -> FunctionType:
+        """A copy of `launcher` whose global `body` is the kernel."""
+        entry = FunctionType(launcher.__code__, launcher.__globals__ | {"body": self._bind(target.body)})
+        entry.__qualname__ = entry.__name__ = name
         return entry
 
-    def _bind(self, function: Callable[..., Any]) -> tuple[Any, str]:
+    def _bind(self, function: Callable[..., Any]) -> Any:
         if function not in self._bound:
-            code = function.__code__
             scope = dict(function.__globals__)
-            parts: list[object] = [code.co_code, code.co_consts, code.co_names]
-            for name in code.co_names:
-                value = scope.get(name)
-                if value is lanes:
+            for name in function.__code__.co_names:
+                if scope.get(name) is lanes:
                     scope[name] = self._lanes
-                elif isinstance(value, FunctionType) and value in _INLINED:
-                    scope[name], digest = self._bind(value)
-                    parts.append(digest)
-                elif isinstance(value, int | float | tuple):
-                    parts.append(value)
-            copy = FunctionType(code, scope)
-            self._bound[function] = self._jit(copy), hashlib.sha256(repr(parts).encode()).hexdigest()
+                elif _is_inlined(scope.get(name)):
+                    scope[name] = self._bind(scope[name])
+            self._bound[function] = self._jit(FunctionType(function.__code__, scope))
         return self._bound[function]
+
+
+def _is_inlined(value: object) -> bool:
+    return isinstance(value, FunctionType) and value in _INLINED
+
+
+def compiled_name(target: Kernel, arguments: tuple[Any, ...], salt: bytes) -> str:
+    """A name for a cache, with a digest of all the code and constants that go into the kernel for these types."""
+    digest = hashlib.sha256(f"{_digest(target.body)}{types_of(arguments)}".encode() + salt).hexdigest()
+    return f"{target.body.__name__.strip('_')}_{digest[:16]}"
+
+
+@cache
+def _digest(function: Callable[..., Any]) -> str:
+    code = function.__code__
+    parts: list[object] = [code.co_code, code.co_consts, code.co_names]
+    for value in map(function.__globals__.get, code.co_names):
+        if _is_inlined(value):
+            parts.append(_digest(value))
+        elif isinstance(value, int | float | tuple):
+            parts.append(value)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """A key that differs wherever the compiled code would. Arrays are always contiguous."""
     return tuple(
-        (type(item), types_of(item))
+        (getattr(item, "_fields", ()), types_of(item))
         if isinstance(item, tuple)
         else (getattr(item, "dtype", type(item)), getattr(item, "ndim", 0))
         for item in arguments

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gauge3d.compute.vectors import WIDTH as WIDTH
+from gauge3d.compute.machine_code import WIDTH as WIDTH
 from gauge3d.compute.vectors import Vector, compare, lane, lane_type, like
 
 

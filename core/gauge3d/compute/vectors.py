@@ -14,7 +14,7 @@ from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-WIDTH = 8
+from gauge3d.compute.machine_code import WIDTH
 
 
 class Vector(types.Type):  # type: ignore[misc]

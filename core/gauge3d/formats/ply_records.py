@@ -98,8 +98,7 @@ def _read_ragged(body: NDArray[np.uint8], element: Element) -> tuple[Records, in
         np.int64,
     )
     starts, reached = np.empty(element.count, np.int64), np.zeros(2, np.int64)
-    device, body = get_device("cpu"), body[:]
-    body.flags.writeable = False  # So that one compiled kernel serves every source of bytes.
+    device = get_device("cpu")
     device.launch(_walk, 1, body, layout, starts, reached)
     check_held(element.count, int(reached[0]), element.noun)
 

@@ -128,7 +128,6 @@ def split_lines(
         classes[ord("#")] = tokeniser.COMMENT
     syntax = tokeniser.Syntax(classes, ord(point), whole_fields)
     text = content[origin:]
-    text.flags.writeable = False  # So that one compiled kernel serves every source of bytes.
     device, blocks = get_device("cpu"), -(-len(text) // tokeniser.BLOCK)
     counts = np.zeros((blocks + 1, 2), np.int64)
     device.launch(tokeniser.count_tokens, blocks, text, syntax, counts)
