@@ -19,6 +19,7 @@ def awkward_pair(count):
     points = rng.integers(0, 24, (count, 3)).astype(np.float64)
     points[: count // 2, 2] = 0
     points[1], points[2], points[-1] = points[0], points[0] + 1e-4, 1000
+    points[3:23] = 7 + rng.uniform(0, 1e-5, (20, 3))
     colors = rng.integers(0, 256, (count, 3), dtype=np.uint8)
     reference = PointCloud(points, colors, rng.normal(size=(count, 3)), colors[:, 0])
     return reference, PointCloud(points[::-1] + np.array([0.5, 0, 0]), colors, reflectance=colors[:, 1])

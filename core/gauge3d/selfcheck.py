@@ -25,7 +25,7 @@ def sample_clouds(single_precision: bool = True) -> tuple[PointCloud, PointCloud
     assert sample.colors is not None
     points: NDArray[Any] = sample.points.astype(np.float32 if single_precision else np.float64)
     points[0] = 200  # A far point shrinks the object in its box, until its points are as dense as a real scan's.
-    points[1] = points[2] + 1e-5  # These share a cell of the index.
+    points[1:20] = points[20] + 1e-6 * np.arange(19)[:, None]  # These share a cell of the index.
     reference = PointCloud(points, sample.colors, reflectance=sample.colors[:, 0])
     colors = sample.colors[::2] & 0xF0
     return reference, PointCloud(points[::2] + 0.25, colors, reflectance=colors[:, 0])

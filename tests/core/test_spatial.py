@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from gauge3d.compute import get_device, lanes
 from gauge3d.compute.cpu import CpuDevice
 from gauge3d.compute.kernel import Kernel
 from gauge3d.compute.vec3 import row
+from gauge3d.spatial import crowding
 from gauge3d.spatial.index import build_index, distinct_runs, sort_points
 from gauge3d.spatial.nearest import find_nearest
 from gauge3d.spatial.ties import find_ties
@@ -18,6 +21,7 @@ SHAPES = {
     "line": lambda rng, n: rng.normal(size=(n, 1)) * (1.0, 0, 0),
     "one place": lambda rng, n: np.full((n, 3), 7.0),
     "outliers": lambda rng, n: rng.normal(size=(n, 3)) * np.where(rng.random((n, 1)) < 0.05, 1e30, 1),
+    "clumps": lambda rng, n: rng.normal(size=(40, 3))[rng.integers(0, 40, n)] + rng.normal(0, 1e-6, (n, 3)),
     "signed zeros": lambda rng, n: rng.choice([-0.0, 0.0, 1.0], (n, 3)),
 }
 clouds = st.builds(
@@ -38,6 +42,19 @@ def test_the_order_is_the_same_for_any_shuffle_and_keeps_equal_points_together(p
     np.testing.assert_array_equal(result.points, points[result.order])
     np.testing.assert_array_equal(result.points, ordered(np.random.default_rng(0).permutation(points)).points)
     assert len(distinct_runs(get_device("cpu"), result.points)) - 1 == len(np.unique(points + 0.0, axis=0))
+
+
+@given(clouds, st.booleans())
+def test_cells_of_few_points_and_of_many_are_put_in_one_order(points, narrow):
+    def order():
+        return sort_points(get_device("cpu"), points, points.min(axis=0), np.ptp(points), narrow).order
+
+    def never_few(kernel, count, *arguments):
+        return arguments[-1].fill(True) if kernel is crowding._sort_few else launch(kernel, count, *arguments)
+
+    expected, launch = order(), get_device("cpu").launch
+    with patch.object(get_device("cpu"), "launch", never_few):
+        np.testing.assert_array_equal(order(), expected)
 
 
 @given(clouds, clouds)

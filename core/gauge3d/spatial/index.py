@@ -12,11 +12,9 @@ from gauge3d.compute.elementary import ahead
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.vec3 import row, set_row
-from gauge3d.spatial.curves import hilbert_key, morton_key
+from gauge3d.spatial.crowding import differ, differ_within_cells, sort_within_cells
+from gauge3d.spatial.curves import hilbert_key
 from gauge3d.spatial.forest import Forest, build_forest, locate
-
-# The leading bits of a float64 that can differ between two float32 numbers.
-_FLOAT32_BITS = 35
 
 
 class Grid(NamedTuple):
@@ -62,15 +60,14 @@ def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, n
     ordered, crowded = device.empty((count, 3), np.float64), device.empty(count, np.bool_)
     device.launch(_gather_points, count, points, narrow, order, keys, ordered, crowded)
     crowded = device.nonzero(crowded)
-    if len(crowded) and _differ_within_cells(device, ordered, keys, crowded):
+    if len(crowded) and differ_within_cells(device, ordered, keys, crowded):
         if 2 * len(crowded) > count:  # If far outliers have stretched the grid, lay it over the rest.
             axes = [ordered[:, axis][crowded] for axis in range(3)]
             inner_low, inner_high = np.array([(float(axis.min()), float(axis.max())) for axis in axes]).T
             if (inner_side := float((inner_high - inner_low).max())) < side / 8:
                 del axes, ordered, keys, order
                 return sort_points(device, points, inner_low, inner_side, narrow)
-        moved = _sort_within_cells(device, ordered, keys, crowded, bits, _FLOAT32_BITS if narrow else 64)
-        ordered[crowded], order[crowded] = device.take(ordered, moved), device.take(order, moved)
+        sort_within_cells(device, ordered, order, keys, crowded, bits, narrow)
     return Sorted(ordered, keys, order, grid, len(crowded) > 0)
 
 
@@ -121,11 +118,6 @@ def _widen(coordinate: Value, narrow: bool) -> Value:
     return lanes.where(narrow, lanes.f64(lanes.f32(coordinate)), lanes.f64(coordinate)) + 0.0  # -0 becomes 0.
 
 
-@inline
-def _differ(points: Array, i: int, j: int) -> Value:
-    return (points[i, 0] != points[j, 0]) | (points[i, 1] != points[j, 1]) | (points[i, 2] != points[j, 2])
-
-
 @kernel(grain=4096)
 def _key_points(packet: int, points: Array, narrow: bool, grid: Grid, keys: Array) -> None:
     i = lanes.minimum(lanes.ids(packet), len(points) - 1)
@@ -143,42 +135,4 @@ def _gather_points(i: int, points: Array, narrow: bool, order: Array, keys: Arra
 
 @kernel(grain=65536)
 def _flag_distinct(i: int, points: Array, flags: Array) -> None:
-    flags[i] = i == 0 or i == len(points) or _differ(points, i, i - 1)
-
-
-def _differ_within_cells(device: Device, points: Array, keys: Array, crowded: Array) -> bool:
-    found = device.zeros(1, np.bool_)
-    device.launch(_find_difference, len(crowded), points, keys, crowded, found)
-    return bool(device.download(found)[0])
-
-
-@kernel(grain=65536)
-def _find_difference(item: int, points: Array, keys: Array, crowded: Array, found: Array) -> None:
-    i = crowded[item]
-    if not found[0] and i > 0 and keys[i] == keys[i - 1] and _differ(points, i, i - 1):
-        found[0] = True
-
-
-def _sort_within_cells(device: Device, points: Array, keys: Array, crowded: Array, bits: int, precision: int) -> Array:
-    """Order the points that share a cell along a Morton curve over the bits of their coordinates.
-
-    That curve has no limit of range or resolution, so the tree stays usable however many share a cell.
-    """
-    for shift in range(64 - precision, 64, bits):
-        digits = device.empty(len(crowded), np.int64)
-        device.launch(_key_bits, device.packets(len(crowded)), points, crowded, shift, (1 << bits) - 1, digits)
-        crowded = device.take(crowded, device.sort(digits)[1])
-    return device.take(crowded, device.sort(device.take(keys, crowded))[1])
-
-
-@inline
-def _digit(coordinate: Value, shift: int, mask: int) -> Value:
-    return lanes.bits_of_f64(coordinate) >> shift & mask
-
-
-@kernel(grain=4096)
-def _key_bits(packet: int, points: Array, chosen: Array, shift: int, mask: int, digits: Array) -> None:
-    item = lanes.minimum(lanes.ids(packet), len(chosen) - 1)
-    i = chosen[item]
-    x, y, z = _digit(points[i, 0], shift, mask), _digit(points[i, 1], shift, mask), _digit(points[i, 2], shift, mask)
-    digits[item] = morton_key(x, y, z)
+    flags[i] = i == 0 or i == len(points) or differ(points, i, i - 1)
