@@ -108,6 +108,8 @@ for _name, _for_integers, _for_floats in (
     ("sub", "sub", "fsub"),
     ("mul", "mul", "fmul"),
     ("truediv", "", "fdiv"),
+    ("floordiv", "udiv", ""),  # These two are for integers that are not negative.
+    ("mod", "urem", ""),
     ("and", "and_", ""),
     ("or", "or_", ""),
     ("xor", "xor", ""),

@@ -45,7 +45,7 @@ def measure_bends(device: Device, surface: Surface) -> Bends:
     count = len(surface.hinges)
     floats = (device.empty(shape, np.float64) for shape in (count, count, (count, 3), (count, 3)))
     bends = Bends(device.empty((count, 2), np.int64), *floats)
-    device.launch(_bend_hinges, count, surface, bends)
+    device.launch(_bend_hinges, device.packets(count), surface, bends)
     return bends
 
 
@@ -58,9 +58,9 @@ def principal_curvatures(device: Device, mesh: Welded, surface: Surface, radius:
     return curvatures
 
 
-@kernel(grain=512)
-def _bend_hinges(hinge: int, surface: Surface, bends: Bends) -> None:
-    points = surface.points
+@kernel(grain=256)
+def _bend_hinges(packet: int, surface: Surface, bends: Bends) -> None:
+    hinge, points = lanes.minimum(lanes.ids(packet), len(surface.hinges) - 1), surface.points
     a, b, c = around(surface.faces, surface.hinges[hinge, 0])
     one, other = (
         area_vector(points, a, b, c),
@@ -69,11 +69,12 @@ def _bend_hinges(hinge: int, surface: Surface, bends: Bends) -> None:
     edge = minus(row(points, b), row(points, a))
     sine = dot(cross(unit(one), unit(other)), unit(edge))
     bend = angle(absolute(sine), dot(unit(one), unit(other)))
-    bend *= min((np.pi - bend) / _FOLDED, 1.0)
-    lower_height = min(length(one), length(other)) / length(edge)
-    bends.angles[hinge] = 0.0 if bend * lower_height < _ROUNDING else bend if sine > 0 else -bend
-    bends.ends[hinge, 0], bends.ends[hinge, 1], bends.lengths[hinge] = min(a, b), max(a, b), length(edge)
-    set_row(bends.directions, hinge, times(unit(edge), 1.0 if a < b else -1.0))
+    bend *= lanes.minimum((np.pi - bend) / _FOLDED, 1.0)
+    lower_height = lanes.minimum(length(one), length(other)) / length(edge)
+    bends.angles[hinge] = lanes.where(bend * lower_height < _ROUNDING, 0.0, lanes.where(sine > 0, bend, -bend))
+    bends.ends[hinge, 0], bends.ends[hinge, 1] = lanes.minimum(a, b), lanes.maximum(a, b)
+    bends.lengths[hinge] = length(edge)
+    set_row(bends.directions, hinge, times(unit(edge), lanes.where(a < b, 1.0, -1.0)))
     set_row(bends.normals, hinge, unit(plus(unit(one), unit(other))))
 
 

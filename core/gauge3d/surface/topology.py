@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
+from gauge3d.compute.lanes import Value
 from gauge3d.compute.vec3 import Vec, cross, length, minus, plus, row, set_row, unit
 from gauge3d.spatial.curves import find_runs
 from gauge3d.surface.weld import Welded
@@ -39,14 +40,14 @@ def connect(device: Device, mesh: Welded) -> Surface:
 
 
 @inline
-def around(faces: Array, corner: int) -> tuple[int, int, int]:
+def around(faces: Array, corner: Value) -> tuple[Value, Value, Value]:
     """The vertices of a corner's face, starting with its own."""
     face, place = corner // 3, corner % 3
     return faces[face, place], faces[face, (place + 1) % 3], faces[face, (place + 2) % 3]
 
 
 @inline
-def area_vector(points: Array, a: int, b: int, c: int) -> Vec:
+def area_vector(points: Array, a: Value, b: Value, c: Value) -> Vec:
     """A triangle's normal, twice as long as its area."""
     return cross(minus(row(points, b), row(points, a)), minus(row(points, c), row(points, a)))
 

@@ -8,6 +8,7 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.pivoted import solve_pivoted
 from gauge3d.compute.vec3 import Vec, dot, minus, row, times
+from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.frames import FRAME, MOMENTS, add_moments, principal_frame
 from gauge3d.spatial.index import Index
 from gauge3d.spatial.nearest import Tags, find_nearest
@@ -80,32 +81,35 @@ def project(
     closest[query] = j
 
 
+@inline
+def _add_neighbors(forest: Forest, position: Vec, reach: float, sums: Array, frame: Array) -> None:
+    """Add the points within reach to the normal equations in a frame or, with no frame, to the moments."""
+    walk = walk_in_order(lanes.shared(STACK, np.int64))
+    while True:
+        start, stop, walk = next_leaf(forest, position, reach, walk)
+        if start == stop:
+            break
+        for j in range(start, stop):
+            offset = minus(row(forest.points, j), position)
+            inside = dot(offset, offset) < reach
+            if frame is None:
+                add_moments(sums, lanes.where(inside, 1.0, 0.0), offset)
+            elif lanes.some(inside):
+                _add_row(sums, frame, lanes.where(inside, 1.0, 0.0), offset)
+
+
 @kernel(grain=64)
 def fit_curvatures(packet: int, queries: Array, index: Index, radius: float, size: float, curvatures: Array) -> None:
     """`size` times the magnitude of the mean curvature of the fit to the points within `radius` of each query."""
-    query, points = lanes.minimum(lanes.ids(packet), len(queries) - 1), index.forest.points
-    position, stack = row(queries, query), lanes.shared(STACK, np.int64)
+    query = lanes.minimum(lanes.ids(packet), len(queries) - 1)
+    position = row(queries, query)
     moments, frame = lanes.local(MOMENTS, np.float64), lanes.local(FRAME, np.float64)
     system, notes = lanes.local(_SYSTEM, np.float64), lanes.local(_COLUMNS, np.float64)
-    reach = radius * radius
     clear(moments, MOMENTS)
     clear(system, _SYSTEM)
-    for fitting in range(2):
-        walk = walk_in_order(stack)
-        while True:
-            start, stop, walk = next_leaf(index.forest, position, reach, walk)
-            if start == stop:
-                break
-            for j in range(start, stop):
-                offset = minus(row(points, j), position)
-                inside = dot(offset, offset) < reach
-                if lanes.some(inside):
-                    if fitting:
-                        _add_row(system, frame, lanes.f64(inside), offset)
-                    else:
-                        add_moments(moments, lanes.f64(inside), offset)
-        if not fitting:
-            principal_frame(moments, frame)
+    _add_neighbors(index.forest, position, radius * radius, moments, None)
+    principal_frame(moments, frame)
+    _add_neighbors(index.forest, position, radius * radius, system, frame)
     _solve(system, notes)
 
     a, b, c, d, e = system[_FIT], system[_FIT + 1], system[_FIT + 2], system[_FIT + 3], system[_FIT + 4]
