@@ -58,7 +58,12 @@ class CpuDevice(Device):
         if key not in self._compiled:
             self._compiled[key] = load_loop(kernel, arguments)
         loop, packed = self._compiled[key], pack(arguments)
-        in_chunks(lambda start, stop: loop(start, stop, packed), count, kernel.grain, self._threads)
+
+        # After an interrupt, other threads may outlast this call, so the work itself keeps its arrays from being freed.
+        def work(start: int, stop: int, _arrays: object = arguments) -> None:
+            loop(start, stop, packed)
+
+        in_chunks(work, count, kernel.grain, self._threads)
 
     def empty(self, shape: int | tuple[int, ...], dtype: type) -> Array:
         return np.empty(shape, dtype)

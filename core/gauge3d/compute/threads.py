@@ -5,6 +5,7 @@ the third needs a library that is often missing.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -55,7 +56,10 @@ def in_chunks(work: Callable[[int, int], None], count: int, grain: int, threads:
     # The context carries NumPy's handling of floating-point errors to the helpers.
     pool = _pool("kernel", thread_count() - 1)
     helpers = [pool.submit(copy_context().run, drain) for _ in range(min(threads, len(starts)) - 1)]
-    drain()
+    try:
+        drain()
+    finally:
+        deque(remaining, maxlen=0)  # After an error or an interrupt, the helpers take no more.
     for helper in helpers:
         if not helper.cancel():
             helper.result()
