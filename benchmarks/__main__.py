@@ -37,6 +37,7 @@ parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
 parser.add_argument("--repeats", type=int, default=3, help="timed runs of which to take the median")
 parser.add_argument("--points", type=int, nargs="+", default=[10**4, 10**6, 10**7], help="sizes of generated clouds")
 parser.add_argument("--vertices", type=int, nargs="+", default=[10**4, 10**5, 10**6], help="sizes of generated meshes")
+parser.add_argument("--most-pairs", type=float, default=3e10, help="leave out PCQM beyond so many pairs of neighbours")
 args = parser.parse_args()
 if unknown := set(args.suites) - set(SUITES):
     parser.error(f"there is no suite {', '.join(unknown)}")

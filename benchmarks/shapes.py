@@ -15,9 +15,8 @@ from benchmarks.interfaces import service, through_each, write_marked
 from benchmarks.measure import beside_peer, medians, megabytes_above_idle, print_rows, stages
 from gauge3d import Client, PointCloud
 
-# PCQM's time follows its pairs of neighbours. Beyond the first number it is timed through the library alone, and
-# beyond the second it is left out.
-MANY_PAIRS, MOST_PAIRS = 1.5e9, 3e10
+# PCQM's time follows its pairs of neighbours. Beyond so many, it is timed through the library alone.
+MANY_PAIRS = 1.5e9
 # Beyond so many points, the peers and the other interfaces are timed on the first shape alone.
 LARGE = 2_000_000
 
@@ -41,7 +40,7 @@ def cases(args: argparse.Namespace, shape: str, count: int, folder: Path) -> Ite
     clouds = make_pair(shape, count)
     pair = [write_marked(folder / f"{number}.ply", cloud) for number, cloud in enumerate(clouds)]
     yield Case("msissm", ["msissm"], pair, peers.extractor(args, pair), count)
-    if (pairs := pcqm_pairs(clouds[0])) < MOST_PAIRS:
+    if (pairs := pcqm_pairs(clouds[0])) < args.most_pairs:
         yield Case("pcqm", ["pcqm"], pair, peers.pcqm(args, pair), pairs)
 
     upright = np.broadcast_to(np.float32([0, 0, 1]), clouds[0].points.shape)
