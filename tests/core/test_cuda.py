@@ -37,6 +37,7 @@ def test_every_kernel_compiles_to_ptx_with_no_fused_or_fusable_arithmetic():
         assert ptx, f"{name} was never launched"
         assert ".entry" in ptx
         assert not re.search(r"\b(fma\.|(mul|add|sub)\.f(32|64)|(div|sqrt)\.(approx|full))", ptx), name
+    assert "bar.warp.sync" in kernels["gauge3d.metrics.mpeg.normals._estimate"]  # See `next_leaf`.
 
 
 def test_the_launchers_give_the_cpus_numbers_in_the_simulator():
@@ -89,6 +90,15 @@ def test_scores_on_a_gpu_equal_the_cpus_from_any_thread_and_stream():
             assert (result.device, result.scores, result.details) == ("cuda", expected.scores, expected.details)
     by_qr = gauge3d.score(reference, distorted, ["msissm"], "cuda", solver="qr")
     assert by_qr.scores["msissm"] == pytest.approx(expected.scores["msissm"], abs=1e-6)
+
+
+@needs_gpu
+@pytest.mark.parametrize("count", [200_000, 900_000])
+def test_many_walks_of_unequal_length_give_the_cpus_normals_on_a_gpu(count):
+    reference = sample_cloud(count)
+    distorted = gauge3d.PointCloud(reference.points // 4 * 4)
+    cpu, gpu = (gauge3d.score(reference, distorted, ["d2"], device) for device in ("cpu", "cuda"))
+    assert gpu.scores == cpu.scores
 
 
 @needs_gpu

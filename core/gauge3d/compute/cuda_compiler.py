@@ -42,6 +42,14 @@ def _atomic_add(array: Array, index: int, amount: int) -> None:
     cuda.atomic.add(array, index, amount)
 
 
+def _companions() -> Any:
+    return cuda.activemask()
+
+
+def _wait_for(companions: int) -> None:
+    cuda.syncwarp(numba.int32(companions))
+
+
 def _in_shared_memory(builder: Any, element: Any, size: int) -> Any:
     from numba.cuda.nvvmutils import call_sreg
 
@@ -69,6 +77,7 @@ def _binder() -> Binder:
     primitives.local = primitives.shared = simd.allocator(intrinsic, simd.on_stack)
     primitives.roomy = simd.allocator(intrinsic, _in_shared_memory)
     primitives.atomic_add = jit(_atomic_add)
+    primitives.companions, primitives.wait_for = jit(_companions), jit(_wait_for)
     return Binder(primitives, jit)
 
 

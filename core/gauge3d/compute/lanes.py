@@ -77,6 +77,15 @@ def prefetch(array: Any, row: int) -> None:
     """Say that this row will soon be read, if there is one. A GPU hides such waits by running other threads."""
 
 
+def companions() -> int:
+    """Names the packets that run in step with this one: on a GPU, the threads of its warp."""
+    return 0
+
+
+def wait_for(companions: int) -> None:
+    """Wait until those packets have all come here."""
+
+
 def where(mask: Value, chosen: Value, otherwise: Value) -> Value:
     return chosen if mask else otherwise
 

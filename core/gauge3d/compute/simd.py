@@ -98,6 +98,16 @@ def prefetch(typing: Any, array: Any, row: Any) -> Any:
 
 
 @intrinsic
+def companions(typing: Any) -> Any:
+    return types.int64(), lambda context, builder, signature, operands: ir.IntType(64)(0)
+
+
+@intrinsic
+def wait_for(typing: Any, companions: Any) -> Any:
+    return types.none(types.int64), lambda context, builder, signature, operands: context.get_dummy_value()
+
+
+@intrinsic
 def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     result = like((mask, chosen, otherwise), typing.unify_types(lane_type(chosen), lane_type(otherwise)))
     return result(mask, result, result), lambda context, builder, signature, operands: builder.select(*operands)

@@ -15,8 +15,9 @@ STACK = 16
 _CROWD = 3
 
 # The tree; the node that the walk is in, with a bit for each child that is waiting; the highest node that it has been
-# in; whether it keeps to the leaves' order; and a stack of nodes with their waiting children, and its depth.
-Walk = tuple[int, int, int, int, bool, Array, int]
+# in; whether it keeps to the leaves' order; a stack of nodes with their waiting children, and its depth; and the
+# packet's `lanes.companions`.
+Walk = tuple[int, int, int, int, bool, Array, int, int]
 
 
 @inline
@@ -27,7 +28,7 @@ def walk_from(forest: Forest, tree: int, near: int, stack: Array) -> Walk:
     """
     leaf = forest.first_leaf + (near - forest.starts[tree]) // LEAF
     node, child = parent_of(leaf)
-    return tree, node, 1 << child, leaf, False, stack, 0
+    return tree, node, 1 << child, leaf, False, stack, 0, lanes.companions()
 
 
 @inline
@@ -36,7 +37,7 @@ def walk_in_order(stack: Array) -> Walk:
 
     Each lane then meets its points in the same order whatever the other lanes hold, which a sum needs.
     """
-    return 0, 0, (1 << fan_of(lanes.WIDTH)) - 1, 0, True, stack, 0
+    return 0, 0, (1 << fan_of(lanes.WIDTH)) - 1, 0, True, stack, 0, lanes.companions()
 
 
 @inline
@@ -107,31 +108,33 @@ def _is_crowded(waiting: int) -> bool:
 def next_leaf(forest: Forest, query: Vec, reach: Value, walk: Walk) -> tuple[int, int, Walk]:
     """Walk on to a leaf whose box some lane can reach; `reach` is a finite squared distance, in the points' type.
 
-    Gives the start and stop of the leaf's points, which are equal once the walk is over, and the walk.
+    Gives the start and stop of the leaf's points, which are equal once the walk is over, and the walk. Every
+    walk must be taken to its end.
     """
-    tree, node, waiting, top, in_order, stack, depth = walk
+    tree, node, waiting, top, in_order, stack, depth, companions = walk
     boxes, start, stop, entered = forest.boxes, 0, 0, False
-    while True:
-        if waiting == 0:
-            if depth > 0:
-                depth -= 1
-                node, waiting = stack[depth] >> 32, stack[depth] & 0xFFFFFFFF
-            elif top > 0:
-                node, child = parent_of(top)
-                top, waiting, entered = node, _sift(boxes, tree, node, query, reach) & ~(1 << child), True
-                continue
-            else:
-                break
-        child = lanes.lowest_bit(waiting)
-        if entered and not in_order and _is_crowded(waiting):
-            child = _most_promising(boxes, tree, node, waiting, query, reach)
-        waiting, entered = waiting & ~(1 << child), False
-        if lanes.some(_distance(boxes, tree, node, child, query) <= reach):
-            child += node * fan_of(lanes.WIDTH) + 1
-            if child >= forest.first_leaf:
-                start, stop = leaf_points(forest, tree, child)
-                break
-            stack[depth] = node << 32 | waiting
-            depth += lanes.i64(waiting != 0)
-            node, waiting, entered = child, _sift(boxes, tree, child, query, reach), True
-    return start, stop, (tree, node, waiting, top, in_order, stack, depth)
+    # The loop has one exit, and a warp's threads wait for one another at the walk's end. On Hopper GPUs, those that
+    # were done could otherwise run ahead and overwrite uniform registers that the others still walked by.
+    while start == stop and (waiting != 0 or depth > 0 or top > 0):
+        if waiting == 0 and depth > 0:
+            depth -= 1
+            node, waiting = stack[depth] >> 32, stack[depth] & 0xFFFFFFFF
+        elif waiting == 0:
+            node, child = parent_of(top)
+            top, waiting, entered = node, _sift(boxes, tree, node, query, reach) & ~(1 << child), True
+        if waiting != 0:
+            child = lanes.lowest_bit(waiting)
+            if entered and not in_order and _is_crowded(waiting):
+                child = _most_promising(boxes, tree, node, waiting, query, reach)
+            waiting, entered = waiting & ~(1 << child), False
+            if lanes.some(_distance(boxes, tree, node, child, query) <= reach):
+                child += node * fan_of(lanes.WIDTH) + 1
+                if child >= forest.first_leaf:
+                    start, stop = leaf_points(forest, tree, child)
+                else:
+                    stack[depth] = node << 32 | waiting
+                    depth += lanes.i64(waiting != 0)
+                    node, waiting, entered = child, _sift(boxes, tree, child, query, reach), True
+    if start == stop:
+        lanes.wait_for(companions)
+    return start, stop, (tree, node, waiting, top, in_order, stack, depth, companions)
