@@ -13,7 +13,7 @@ from benchmarks.measure import beside_peer, medians, megabytes_above_idle, milli
 from benchmarks.peers import Work
 from gauge3d.sample import sample_mesh
 
-MOST_FOR_PEER = 200_000  # Vertices. MSDM2's time grows as their square.
+MOST_FOR_PEER = 200_000  # Vertices. MSDM2's time grows far faster than their number.
 
 
 def write_off(path: Path, mesh: gauge3d.Mesh) -> None:
