@@ -86,8 +86,8 @@ def test_only_the_scoring_process_loads_numerical_code(server, clouds):
 
     def loaded(pid):
         maps = Path(f"/proc/{pid}/maps").read_text()
-        return {package for package in ("torch", "numba", "numpy") if f"/{package}/" in maps}
+        return {package for package in ("torch", "numba", "llvmlite", "numpy") if f"/{package}/" in maps}
 
     [api], [worker] = server.children("gauge3d_service"), server.children("gauge3d_workers")
     assert loaded(api) == loaded(worker) == set()
-    assert "numba" in loaded(server.http.get("/v1/workers").json()["workers"][0]["pid"])
+    assert "llvmlite" in loaded(server.http.get("/v1/workers").json()["workers"][0]["pid"])
