@@ -6,11 +6,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.interfaces import mark_as_new, with_marker
+from benchmarks.interfaces import mark_as_new, settings_for, with_marker
 from benchmarks.measure import COMMAND, medians, milliseconds, print_rows, process
 from gauge3d.sweep.manifest import read_manifest
 from gauge3d_service.supervisor import run_service
-from gauge3d_workers.settings import Settings
 
 
 def run(args: argparse.Namespace) -> None:
@@ -23,9 +22,7 @@ def run(args: argparse.Namespace) -> None:
         folder = Path(name)
         copies = [with_marker(file, folder / file.name) for file in files]
         (manifest := folder / "sweep.csv").write_text(re.sub(r"[^,\n]*/", "", (args.data / "sweep.csv").read_text()))
-        with run_service(
-            Settings(data_dir=folder / "service", port=0, workers=1, log_level="warning", device=args.device)
-        ) as url:
+        with run_service(settings_for(folder, args.device)) as url:
             command = [COMMAND, "sweep", manifest, "--out", folder / "out"]
             repeat = process([*command, "--server", url])
 
