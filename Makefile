@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install redis demo test lint
+.PHONY: install redis demo test test-bounds lint
 
 install: .venv/installed redis
 
@@ -22,7 +22,12 @@ demo: install
 test: install
 	$(BIN)/pytest
 
+# The kernels' tests again, with every index checked. All the kernels are compiled once more for this.
+test-bounds: .venv/installed
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core tests/formats tests/golden --ignore tests/core/test_cuda.py
+
 lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache

@@ -8,7 +8,7 @@ from tests.distortions import noisy
 
 import gauge3d
 from benchmarks.measure import median, milliseconds, print_rows, stages
-from gauge3d.sample import sample_mesh
+from gauge3d.geometry.sample import sample_mesh
 
 SWEEP = 32
 

@@ -11,7 +11,7 @@ import gauge3d
 from benchmarks.interfaces import service, through_each, write_marked
 from benchmarks.measure import beside_peer, medians, megabytes_above_idle, milliseconds, print_rows, process, stages
 from benchmarks.peers import Work
-from gauge3d.sample import sample_mesh
+from gauge3d.geometry.sample import sample_mesh
 
 MOST_FOR_PEER = 200_000  # Vertices. MSDM2's time grows far faster than their number.
 

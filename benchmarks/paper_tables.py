@@ -9,7 +9,7 @@ from tests.distortions import cleaned, neighbor_means, noisy, smoothed, subdivid
 import gauge3d
 from benchmarks.measure import print_rows
 from gauge3d import Mesh, Options, Scorer
-from gauge3d.options import SALIENCIES
+from gauge3d.options import OPTIONS
 
 
 def saliency_map(mesh: Mesh, methods: tuple[str, ...]) -> np.ndarray:
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
     rocker = meshes[names[0]] = subdivided(meshes[names[0]])
 
     rows = []
-    for methods in (methods for count in (1, 2, 3) for methods in combinations(SALIENCIES, count)):
+    for methods in (methods for count in (1, 2, 3) for methods in combinations(OPTIONS["saliency"].choices, count)):
         values = saliency_map(rocker, methods)
         figures = [*np.quantile(values, (0.25, 0.5, 0.75)), values.mean(), values.std()]
         columns = zip(("Q1", "Q2", "Q3", "mean", "std"), figures, strict=True)
@@ -39,8 +39,8 @@ def run(args: argparse.Namespace) -> None:
 
     rows = []
     for name, mesh in meshes.items():
-        maps = {method: saliency_map(mesh, (method,)) for method in SALIENCIES}
-        pairs = combinations(SALIENCIES, 2)
+        maps = {method: saliency_map(mesh, (method,)) for method in OPTIONS["saliency"].choices}
+        pairs = combinations(OPTIONS["saliency"].choices, 2)
         rows.append({"PLCC": name} | {f"{a}, {b}": f"{np.corrcoef(maps[a], maps[b])[0, 1]:.2f}" for a, b in pairs})
     print_rows(rows)
 

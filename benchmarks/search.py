@@ -11,7 +11,7 @@ import gauge3d
 from benchmarks.generated import make_pair
 from benchmarks.measure import medians, milliseconds, print_rows
 from gauge3d.compute import get_device
-from gauge3d.metrics.base import Subject
+from gauge3d.metrics.subject import Subject
 from gauge3d.spatial.index import build_index, sort_points
 from gauge3d.spatial.ties import find_ties
 

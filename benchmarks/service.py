@@ -17,7 +17,7 @@ import psutil
 import gauge3d
 from benchmarks.measure import medians, milliseconds, print_rows
 from gauge3d.formats.ply import write_ply
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d_service.supervisor import run_service
 from gauge3d_workers.settings import Settings
 

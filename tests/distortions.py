@@ -5,9 +5,9 @@ from scipy.sparse import csr_array
 
 from gauge3d import Mesh
 from gauge3d.compute import get_device
-from gauge3d.saliency.basis import make_graph
+from gauge3d.surface.saliency.basis import make_graph
 from gauge3d.surface.simplify import simplify
-from gauge3d.surface.weld import surface_box, weld
+from gauge3d.surface.weld import weld
 
 
 def cleaned(mesh):
@@ -40,7 +40,7 @@ def quantised(mesh, bits):
 
 
 def simplified(mesh, share):
-    device, box = get_device("cpu"), surface_box(mesh)
+    device, box = get_device("cpu"), mesh.box()
     simple = simplify(device, weld(device, mesh, box), int(share * len(mesh.faces)))
     return Mesh(simple.points * box.diagonal + box.low, simple.faces)
 

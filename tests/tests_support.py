@@ -3,14 +3,14 @@
 import numpy as np
 
 from gauge3d import Mesh, Options, PointCloud
-from gauge3d.mesh import Texture
+from gauge3d.geometry.mesh import Texture
+from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.metrics import METRICS, by_module, load_module
-from gauge3d.metrics.base import Subject
 from gauge3d.metrics.mpeg.comparison import Comparer
 from gauge3d.metrics.mpeg.conditions import Conditions
 from gauge3d.metrics.mpeg.peak import spacing_range
-from gauge3d.options import SALIENCIES
-from gauge3d.sample import sample_mesh
+from gauge3d.metrics.subject import Subject
+from gauge3d.options import OPTIONS
 
 
 def awkward_pair(count):
@@ -20,9 +20,10 @@ def awkward_pair(count):
     points[: count // 2, 2] = 0
     points[1], points[2], points[-1] = points[0], points[0] + 1e-4, 1000
     points[3:23] = 7 + rng.uniform(0, 1e-5, (20, 3))
+    points[23 : count // 8] = 9 + rng.uniform(0, 1e-5, (max(count // 8 - 23, 0), 3))
     colors = rng.integers(0, 256, (count, 3), dtype=np.uint8)
     reference = PointCloud(points, colors, rng.normal(size=(count, 3)), colors[:, 0])
-    return reference, PointCloud(points[::-1] + np.array([0.5, 0, 0]), colors, reflectance=colors[:, 1])
+    return reference, PointCloud(points[::-1] + np.array([0.5, 0, 0]), colors, reference.normals, colors[:, 1])
 
 
 def awkward_meshes(count):
@@ -43,17 +44,23 @@ def exercise_kernels(device, count=300):
     numbers = {}
 
     def measure(pair, module, metrics):
-        reference = Subject(pair[0], device)
-        prepared = load_module(module)(reference, metrics, Options(saliency=SALIENCIES))
+        reference, options = Subject(pair[0], device), Options(saliency=OPTIONS["saliency"].choices)
+        prepared = load_module(module)(reference, metrics, vars(options))
         (measurement,) = prepared.finish([prepared.score(Subject(pair[1], device, reference.box), metrics)])
-        numbers[" ".join(metrics)] = [measurement.scores, measurement.details]
+        numbers[f"{len(numbers)}: {metrics}"] = [measurement.scores, measurement.details]
 
     for module, metrics in by_module(METRICS).items():
-        measure(awkward_meshes(count) if module == "tpdm" else awkward_pair(count), module, metrics)
+        on_meshes = any("faces" in METRICS[metric].needs for metric in metrics)
+        measure(awkward_meshes(count) if on_meshes else awkward_pair(count), module, metrics)
+    if count >= 1000:  # The awkward pair has only two MS-ISSM anchors. Many would take too long in the simulator.
+        ball = sample_cloud(count)
+        measure((ball, PointCloud(ball.points[::2], ball.colors[::2] & 0xF0)), "msissm", ["msissm"])
     measure(awkward_meshes(count), "mpeg", ["d2", "color"])
     reference, distorted = (Subject(cloud, device) for cloud in awkward_pair(count))
     comparer = Comparer(reference, Conditions(), False, False)
     comparer.use_normals(None, reference)
     numbers["estimated normals"] = comparer.compare(comparer.merge(distorted, False, False))
     numbers["spacing"] = spacing_range(device, comparer.reference.index.forest)
+    shared = reference.nearest_in(distorted, 35), *reference.frames(5)
+    numbers["neighbourhoods"] = [device.download(array).tolist() for array in shared]
     return numbers

@@ -25,7 +25,7 @@ COMMANDS = {
     "worker": "run a worker for an existing service",
     "demo": "compress a sample object and score it through the service",
     "pc-error": "stand in for MPEG's pc_error, with its flags and its output",
-    "train": "train an MS-ISSM model on opinion scores",
+    "train": "train a model on opinion scores",
     "evaluate": "measure how well a metric or model predicts opinion scores",
 }
 

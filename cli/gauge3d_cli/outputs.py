@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -91,7 +90,7 @@ def write_error_maps(args: argparse.Namespace, pairs: Sequence[Pair]) -> list[Pr
 def _drawer(
     args: argparse.Namespace, kind: str, reference: Path, peak: float | None, stack: ExitStack
 ) -> Callable[[Path], dict[str, bytes]]:
-    options = options_for(kind, replace(options_from(args), peak=peak or args.peak))
+    options = options_for(kind, options_from(args).changed(peak=peak or args.peak))
     if args.server:
         return partial(
             stack.enter_context(gauge3d.Client(args.server)).error_map, reference, kind=kind, options=options

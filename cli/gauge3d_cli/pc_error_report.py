@@ -10,15 +10,14 @@ import numpy as np
 from gauge3d import InputError
 from gauge3d.compute import get_device
 from gauge3d.errors import blame
-from gauge3d.loading import Input
-from gauge3d.metrics.base import Subject
+from gauge3d.formats.loading import Input
 from gauge3d.metrics.mpeg.comparison import COLOR_PEAKS, REFLECTANCE_PEAK, Comparer, psnr
 from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions, Duplicates, TiedColor
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
 from gauge3d.metrics.mpeg.merging import Merged
-from gauge3d.metrics.mpeg.normals import usable
 from gauge3d.metrics.mpeg.peak import spacing_range
-from gauge3d.selfcheck import check_device
+from gauge3d.metrics.selfcheck import check_device
+from gauge3d.metrics.subject import Subject
 
 _HEADINGS = {
     "1": "1. Use infile1 (A) as reference, loop over A, use normals on B. (A->B).",
@@ -36,7 +35,7 @@ def report(args: argparse.Namespace) -> Iterator[str]:
     a, b, carrier = subjects[args.fileA], subjects[args.fileB], subjects[args.inputNorm or args.fileA]
 
     start = time.perf_counter()
-    planes = usable(carrier.cloud.normals)
+    planes = carrier.cloud.has("normals")
     colors = bool(args.color) and a.cloud.colors is not None and b.cloud.colors is not None
     lidar = bool(args.lidar) and a.cloud.reflectance is not None and b.cloud.reflectance is not None
     if carrier is not a and not planes:
@@ -51,7 +50,7 @@ def report(args: argparse.Namespace) -> Iterator[str]:
         spacings = None if args.resolution else spacing_range(device, comparer.reference.index.forest)
     with blame(args.fileB):
         reference, distorted = comparer.reference, comparer.merge(b, colors, lidar)
-    comparison = comparer.compare(distorted)
+    both = comparer.compare(distorted)
 
     yield from _loaded(a, reference, rules, "file 1")
     if carrier is not a:
@@ -78,7 +77,7 @@ def report(args: argparse.Namespace) -> Iterator[str]:
     if lidar and args.neighborsProc:
         yield "WARNING: reflectance metrics are computed without neighborsProc parameter."
 
-    sections = {"1": comparison.forward, "2": comparison.backward, "F": comparison.symmetric}
+    sections = {"1": both.forward, "2": both.backward, "F": both.symmetric}
     for mark in "1" if args.singlePass else "12F":
         yield _HEADINGS[mark]
         errors = sections[mark]

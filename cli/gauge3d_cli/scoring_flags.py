@@ -2,28 +2,31 @@
 
 import argparse
 import os
-from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from gauge3d import InputError, Options
-from gauge3d.metrics import METRICS
-from gauge3d.options import DEVICES, SOLVERS, check_choice
+from gauge3d.compute import DEVICES
+from gauge3d.errors import check_choice
+from gauge3d.metrics.facts import Option
+from gauge3d.options import OPTIONS
 
-_FORMS: dict[str, dict[str, Any]] = {
-    "metrics": {"action": "append", "metavar": "{" + ",".join(METRICS) + "}"},
-    "saliency": {"action": "append", "metavar": "METHOD"},
-    "any_frame": {"action": "store_true"},
-    "peak": {"type": float},
-    "normals": {"metavar": "FILE"},
-    "solver": {"choices": SOLVERS},
-}
+
+def _form(option: Option) -> dict[str, Any]:
+    """How argparse reads an option. `Options` then checks the value."""
+    listed = {"metavar": "{" + ",".join(option.choices) + "}"} if option.choices else {}
+    forms: dict[type, dict[str, Any]] = {
+        list: {"action": "append"},
+        bool: {"action": argparse.BooleanOptionalAction if option.default else "store_true"},
+        Path: {"metavar": "FILE"},
+    }
+    return forms.get(option.type, {"type": option.type}) | listed
 
 
 def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
-    for option in fields(Options):
-        flag = "--metric" if option.name == "metrics" else "--" + option.name.replace("_", "-")
-        form = _FORMS.get(option.name, {})
-        parser.add_argument(flag, dest=option.name, default=option.default, help=option.metadata["help"], **form)
+    for name, option in OPTIONS.items():
+        flag, text = "--" + option.word.replace("_", "-"), option.help.replace("%", "%%")
+        parser.add_argument(flag, dest=name, default=None, help=text, **_form(option))
     add_device_flag(parser)
     parser.add_argument(
         "--server",
@@ -41,7 +44,7 @@ def options_from(args: argparse.Namespace) -> Options:
     if args.server and args.device not in (None, "auto"):
         detail = "--device cannot go with --server or $GAUGE3D_SERVER: the server's workers have their own"
         raise InputError(detail, "invalid_option")
-    return Options(**{option.name: getattr(args, option.name) for option in fields(Options)})
+    return Options(**{name: getattr(args, name) for name in OPTIONS})
 
 
 def device_from(args: argparse.Namespace) -> str:

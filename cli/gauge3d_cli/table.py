@@ -3,11 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from gauge3d import Result
-
-# The other scores are in the JSON.
-_FORMATS = {"msissm": ".4f", "tpdm": ".4f", "tpdmvs": ".4f", "pcqm": ".6f"} | dict.fromkeys(
-    ("d1_psnr", "d2_psnr", "y_psnr", "cb_psnr", "cr_psnr", "yuv_psnr", "reflectance_psnr"), ".2f"
-)
+from gauge3d.metrics import SCORES
 
 
 def printable(text: str) -> str:
@@ -33,27 +29,22 @@ def print_results(results: Sequence[Result]) -> None:
         "distorted": [result.distorted["name"] for result in results],
         "points": ["error" if result.error else f"{result.distorted['points']:,}" for result in results],
     }
-    for key, form in _FORMATS.items():
-        if any(key in result.scores for result in results):
-            columns[key] = [format(result.scores[key], form) if key in result.scores else "-" for result in results]
+    for key, score in SCORES.items():
+        if score.main and any(key in result.scores for result in results):
+            columns[key] = [format(own.scores[key], score.format) if key in own.scores else "-" for own in results]
     print_table(columns)
-    if notes := dict.fromkeys(note for result in results if not result.error for note in _notes(result)):
-        print("", *map(printable, notes), sep="\n")
+    if lines := dict.fromkeys(line for result in results if not result.error for line in _about(result)):
+        print("", *map(printable, lines), sep="\n")
 
 
-def _notes(result: Result) -> list[str]:
-    notes = [f"reference: {result.reference['name']}, {result.reference['points']:,} points; device: {result.device}"]
+def _about(result: Result) -> list[str]:
+    lines = [f"reference: {result.reference['name']}, {result.reference['points']:,} points; device: {result.device}"]
     for details in result.details.values():
         if "model" in details:
-            notes.append(f"model: {details['model']}")
-        if "peak" in details:
-            notes.append(f"peak: {details['peak']:.9g} ({details['peak_source']})")
+            lines.append(f"model: {details['model']}")
+        if "peak_source" in details:
+            lines.append(f"peak: {details['peak']:.9g} ({details['peak_source']})")
         if "normals" in details:
-            notes.append(f"normals: {details['normals']}")
-    notes += [f"skipped {metric}: {reason}" for metric, reason in result.skipped.items()]
-    for file in (result.reference, result.distorted):
-        if "dropped" in file:
-            notes.append(f"dropped {file['dropped']:,} points of {file['name']}: their coordinates are not finite")
-        if "color_note" in file:
-            notes.append(f"{file['name']}: {file['color_note']}")
-    return notes
+            lines.append(f"normals: {details['normals']}")
+    lines += [f"skipped {metric}: {reason}" for metric, reason in result.skipped.items()]
+    return lines + [f"note: {note['detail']}" for note in result.notes]

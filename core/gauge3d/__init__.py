@@ -1,4 +1,4 @@
-"""Quality scores for compressed point clouds.
+"""Quality scores for compressed point clouds and meshes.
 
 Names load on first use, so that the command and the API process start without NumPy, Numba or torch.
 """
@@ -13,15 +13,17 @@ from gauge3d.version import __version__
 
 if TYPE_CHECKING:
     from gauge3d.client import Client
-    from gauge3d.cloud import PointCloud
     from gauge3d.formats import read
-    from gauge3d.mesh import Mesh
+    from gauge3d.geometry.base import Geometry
+    from gauge3d.geometry.cloud import PointCloud
+    from gauge3d.geometry.mesh import Mesh
     from gauge3d.scoring import Scorer, score
 
 __all__ = [
     "Client",
     "DeviceError",
     "Gauge3dError",
+    "Geometry",
     "InputError",
     "Mesh",
     "Options",
@@ -35,8 +37,9 @@ __all__ = [
 
 _HOMES = {
     "Client": "client",
-    "Mesh": "mesh",
-    "PointCloud": "cloud",
+    "Geometry": "geometry.base",
+    "Mesh": "geometry.mesh",
+    "PointCloud": "geometry.cloud",
     "read": "formats",
     "Scorer": "scoring",
     "score": "scoring",

@@ -1,6 +1,6 @@
 """The errors that gauge3d raises on purpose, and their form as RFC 9457 problem documents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
@@ -39,6 +39,11 @@ class DeviceError(Gauge3dError):
     """The device that was asked for is missing, or does not give the CPU's results."""
 
     code = "device_unavailable"
+
+
+def check_choice(option: str, value: object, allowed: Sequence[str]) -> None:
+    if value not in allowed:
+        raise InputError(f"unknown {option} {value!r}; choose from {', '.join(allowed)}", "invalid_option")
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """The outcome of scoring one distorted input, and its JSON form."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from gauge3d.errors import Problem
+from gauge3d.notes import Note
 from gauge3d.version import __version__
 
 
@@ -12,7 +14,8 @@ from gauge3d.version import __version__
 class Result:
     """Scores for one distorted input, or the error that prevented them.
 
-    `reference` and `distorted` hold `name`, `sha256` and `points`; the last two are None where unknown.
+    `reference` and `distorted` hold `name`, `sha256` and `points`; the last two are None where unknown. `notes` say
+    what a reader must know to trust the scores.
     """
 
     reference: dict[str, Any]
@@ -24,6 +27,7 @@ class Result:
     device: str | None = None
     version: str = __version__
     seconds: float = 0.0
+    notes: list[Note] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON values: an infinite PSNR becomes the string "Infinity"."""
@@ -31,10 +35,11 @@ class Result:
         return values | {key: _replace(values[key], math.inf, "Infinity") for key in ("scores", "details")}
 
     @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> "Result":
-        """The inverse of `to_dict`. Keys that a newer release added are ignored."""
-        values = {item.name: document[item.name] for item in fields(cls)}
-        return cls(**values | {key: _replace(values[key], "Infinity", math.inf) for key in ("scores", "details")})
+    def from_dict(cls, document: Mapping[str, Any]) -> "Result":
+        """The inverse of `to_dict`. Keys that a newer release added are ignored, and older ones may lack some."""
+        values = {item.name: document[item.name] for item in fields(cls) if item.name in document}
+        numbers = {key: _replace(values.get(key, {}), "Infinity", math.inf) for key in ("scores", "details")}
+        return cls(**values | numbers)
 
 
 def _replace(value: Any, old: object, new: object) -> Any:

@@ -2,28 +2,33 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gauge3d.compute import get_device
-from gauge3d.compute.memory import array_bytes
-from gauge3d.errors import InputError, blame
+from gauge3d.compute.memory import array_bytes, once
+from gauge3d.errors import InputError, blame, check_choice
 from gauge3d.formats.file import File, parse
-from gauge3d.loading import Input, read_ahead
-from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module
-from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
-from gauge3d.options import SALIENCIES, Options, check_choice
-from gauge3d.overlap import check_overlap
+from gauge3d.formats.loading import Input, read_ahead
+from gauge3d.formats.source import Source
+from gauge3d.geometry.overlap import check_overlap
+from gauge3d.geometry.sample import sample_mesh
+from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module, options_of
+from gauge3d.metrics.base import LocalErrors, Measurement, Prepared
+from gauge3d.metrics.facts import Option
+from gauge3d.metrics.samples import sample_meshes, sample_runs
+from gauge3d.metrics.selfcheck import check_device
+from gauge3d.metrics.subject import Subject
+from gauge3d.options import OPTIONS, Options
 from gauge3d.result import Result
-from gauge3d.sample import sample_mesh
-from gauge3d.selfcheck import check_device, sample_clouds, sample_meshes
-from gauge3d.source import Source
 
 # A batch of distorted inputs is finished when it is this long or this old, so that progress keeps coming.
 _BATCH_INPUTS, _BATCH_SECONDS = 16, 0.25
-# Text, and binary records of unequal length: the two kinds of file that kernels read.
+# For `warm_up`: text, and binary records of unequal length, which are the two kinds of file that kernels read.
 _SAMPLE_FILES = (
     b"0 0 0\n",
     b"ply\nformat binary_little_endian 1.0\nelement vertex 2\nproperty char x\nproperty char y\nproperty char z\n"
@@ -40,7 +45,7 @@ def score(
     `Scorer`, which prepares the reference once.
     """
     for name in options:
-        check_choice("option", name, [item.name for item in fields(Options)])
+        check_choice("option", name, list(OPTIONS))
     settings = Options(metrics, **options)
     inputs = Input(reference, "reference"), Input(distorted, "distorted")
     return Scorer(inputs[0], settings, device).score(inputs[1])
@@ -52,6 +57,7 @@ class _Item:
 
     distorted: Input
     parts: dict[str, Any] = field(default_factory=dict)  # by module
+    metrics: Sequence[str] = ()
     skipped: dict[str, str] = field(default_factory=dict)
     error: InputError | None = None
     seconds: float = 0.0
@@ -67,14 +73,15 @@ class Scorer:
         geometry = self._reference.take()
         with blame(self._reference.name):
             subject = Subject(geometry, self._device)
-        self._geometry, self._box, kind = geometry, subject.box, "mesh" if subject.is_mesh else "cloud"
-        wanted = self._options.metrics or [name for name, metric in METRICS.items() if kind in metric.default]
+        self._geometry, self._box = geometry, subject.box
+        wanted = self._options.metrics or [name for name, metric in METRICS.items() if geometry.kind in metric.default]
         self._metrics, self._skipped = self._supported(wanted, subject, self._reference.name)
         self._prepared: dict[str, Prepared] = {}
         for module, metrics in by_module(self._metrics).items():
             check_device(self._device, module)
+            values = {name: getattr(self._options, name) for name in options_of(module)}
             with blame(self._reference.name):
-                self._prepared[module] = load_module(module)(subject, metrics, self._options)
+                self._prepared[module] = load_module(module)(subject, metrics, values)
 
     @property
     def nbytes(self) -> int:
@@ -124,7 +131,7 @@ class Scorer:
             metric: f"{name} has no {attribute}" + (f" ({note})" if note and attribute == "colors" else "")
             for metric in metrics
             for attribute in METRICS[metric].needs
-            if not subject.has(attribute)
+            if not subject.geometry.has(attribute)
         }
         if skipped and (self._options.metrics or len(skipped) == len(metrics)):
             metric, reason = next(iter(skipped.items()))
@@ -141,7 +148,7 @@ class Scorer:
                     module: self._prepared[module].score(subject, metrics)
                     for module, metrics in by_module(supported).items()
                 }
-            item.skipped = self._skipped | skipped
+            item.metrics, item.skipped = supported, self._skipped | skipped
         except InputError as error:
             item.error = error
         item.seconds = time.perf_counter() - start
@@ -160,20 +167,37 @@ class Scorer:
 
     def _result(self, item: _Item) -> Result:
         parts: list[Measurement] = list(item.parts.values())
+        notes = chain(self._reference.notes, item.distorted.notes, *(part.notes for part in parts))
         return Result(
             reference=self._reference.describe(),
             distorted=item.distorted.describe(),
             scores={key: value for part in parts for key, value in part.scores.items()},
-            details={
-                metric: {"version": METRICS[metric].version} | values
-                for part in parts
-                for metric, values in part.details.items()
-            },
+            details={metric: self._details(metric, item.parts[METRICS[metric].module]) for metric in item.metrics},
             skipped=item.skipped,
             error=item.error.to_problem() if item.error else None,
             device=self._device.name,
             seconds=item.seconds,
+            notes=list({note["detail"]: note.copy() for note in notes}.values()),
         )
+
+    def _details(self, metric: str, measurement: Measurement) -> dict[str, Any]:
+        """What the metric says, with its version and the options that it was given, for a baseline to compare."""
+        info = METRICS[metric]
+        details = {"version": info.version} | measurement.details.get(metric, {})
+        for option in info.options:
+            if option.name not in details:
+                details[option.name] = self._recorded(option)
+        return details
+
+    @once
+    def _recorded(self, option: Option) -> Any:
+        """An option's value as JSON. A file is known by its hash."""
+        value = getattr(self._options, option.name)
+        if option.type is Path and value is not None:
+            file = Input(value, option.name)
+            file.take()
+            return file.describe()["sha256"]
+        return list(value) if isinstance(value, tuple) else value
 
 
 def warm_up(device: str = "auto") -> None:
@@ -183,10 +207,11 @@ def warm_up(device: str = "auto") -> None:
 
     for content in _SAMPLE_FILES:
         parse(File(np.frombuffer(content, np.uint8), "sample"))
-    for_clouds = [name for name, metric in METRICS.items() if "faces" not in metric.needs]
-    for single_precision in (True, False):
-        score(*sample_clouds(single_precision), for_clouds, device)
-        score(*sample_meshes(single_precision), ["tpdmvs", "d2"], device, any_frame=True)
+    for dtype in np.float32, np.float64:
+        for module in by_module(METRICS):
+            for metrics, reference, distorted in sample_runs(module, dtype):
+                score(reference, distorted, metrics, device, any_frame=True)
+        score(*sample_meshes((), dtype), ["d2"], device, any_frame=True)  # Point metrics sample a mesh first.
     small = sample_mesh(200)
-    score(small, small, ["tpdmvs"], device, saliency=SALIENCIES)
+    score(small, small, ["tpdmvs"], device, saliency=OPTIONS["saliency"].choices)
     spacing_range(get_device(device), index_points(get_device(device), small.points)[0].forest)

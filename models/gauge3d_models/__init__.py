@@ -1,1 +1,1 @@
-"""Regressors that turn MS-ISSM features into a quality score, with their training and evaluation."""
+"""Regressors that turn a metric's features into a quality score, with their training and evaluation."""

@@ -42,8 +42,8 @@ def model_card(name: str, sha256: str, trained: Trained, ratings: Ratings) -> st
     lines = [
         f"# {_escape(name)}",
         "",
-        "Predicts the mean opinion of a point cloud from its MS-ISSM features: 0 is the bottom of the rating scale and "
-        f"1 the top. {PROMISES[info['architecture']]}",
+        f"Predicts the mean opinion of a point cloud from its `{info['metric']}` features: 0 is the bottom of the "
+        f"rating scale and 1 the top. {PROMISES[info['architecture']]}",
         "",
         f"- Recipe: {info['architecture']} ({info['chosen']}), seed {info['seed']}",
         f"- Interval: the score ± {info['margin']:.3f}, sized to hold {COVERAGE:.0%} of held-out ratings",

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,20 +14,22 @@ from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 
 from gauge3d_models.catalog import SHIPPED, SUFFIX, ModelError, find_model, is_name, is_reserved, user_folder
-from gauge3d_models.features import FEATURE_NAMES, Floats
+from gauge3d_models.features import FeatureSet, Floats
+from gauge3d_models.header import FORMAT, KEY, read_header
 from gauge3d_models.monotone import MonotoneNetwork
-from gauge3d_models.network import Network, State, is_finite, run_network
-
-FORMAT = 1
+from gauge3d_models.network import Network, Weights, is_finite, run_network
 
 
-def _paper_network(state: State) -> Network:
+def _paper_network(weights: Weights, names: Sequence[str]) -> Network:
     from gauge3d_models.paper import PaperNetwork  # It alone needs torch.
 
-    return PaperNetwork(state)
+    return PaperNetwork(weights, names)
 
 
-ARCHITECTURES: dict[str, Callable[[State], Network]] = {"monotone": MonotoneNetwork, "paper": _paper_network}
+ARCHITECTURES: dict[str, Callable[[Weights, Sequence[str]], Network]] = {
+    "monotone": MonotoneNetwork,
+    "paper": _paper_network,
+}
 
 
 class Prediction(NamedTuple):
@@ -40,19 +42,18 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """A network with the half-width of its interval. `info` is the file's record of how it was trained."""
+    """A network, the features that it takes and the half-width of its interval. `info` is the file's whole record."""
 
     name: str
     sha256: str
+    features: FeatureSet
     network: Network
     margin: float
     info: dict[str, Any]
 
-    def predict(self, features: ArrayLike) -> Prediction:
-        """Score features (rows, 45) on the CPU in float64."""
-        rows = np.asarray(features, dtype=np.float64)
-        if rows.ndim != 2 or rows.shape[1] != len(FEATURE_NAMES):
-            raise ModelError(f"features must have shape (rows, {len(FEATURE_NAMES)}), not {rows.shape}")
+    def predict(self, features: Mapping[str, ArrayLike]) -> Prediction:
+        """Score a column of values, or a single one, for each feature's name: on the CPU, in float64."""
+        rows = self.features.table(features)
         if not (np.isfinite(rows) & (rows >= 0)).all():
             raise ModelError("features must be finite and not negative")
         score = run_network(self.network, rows)
@@ -60,10 +61,9 @@ class Model:
 
 
 def serialise(network: Network, info: dict[str, Any]) -> bytes:
-    """The bytes of a model file. `info` must hold `architecture` and the interval's `margin`."""
-    tensors = {key: value.astype(np.float32, order="C") for key, value in network.state.items()}
-    # One key only: safetensors writes several in no fixed order, and equal models must have equal hashes.
-    return safetensors.numpy.save(tensors, {"gauge3d": json.dumps({"format": FORMAT} | info, allow_nan=False)})
+    """The bytes of a model file. `info` must hold `metric`, `features`, `architecture` and the interval's `margin`."""
+    tensors = {key: value.astype(np.float32, order="C") for key, value in network.weights.items()}
+    return safetensors.numpy.save(tensors, {KEY: json.dumps({"format": FORMAT} | info, allow_nan=False)})
 
 
 def load_model(name_or_path: str | Path) -> Model:
@@ -87,11 +87,11 @@ def _load(path: Path, _version: tuple[int, ...]) -> Model:
         raise ModelError(f"{path.name}: the name {path.stem} is kept for a model that gauge3d ships; rename the file")
     try:
         tensors = safetensors.numpy.load(data)
-        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])  # The library reads this from paths only.
-        info = json.loads(header["__metadata__"]["gauge3d"])
+        info = read_header(data)
         if info["format"] > FORMAT or info["architecture"] not in ARCHITECTURES:
             raise ModelError(f"{path.name} was written by a newer release of gauge3d; upgrade to use it")
-        network = ARCHITECTURES[info["architecture"]](tensors)
+        features = FeatureSet(str(info["metric"]), tuple(map(str, info["features"])))
+        network = ARCHITECTURES[info["architecture"]](tensors, features.names)
         margin = float(info["margin"])
     except ModelError:
         raise
@@ -99,4 +99,4 @@ def _load(path: Path, _version: tuple[int, ...]) -> Model:
         raise ModelError(f"{path.name} is not a model that `gauge3d train` wrote, or is damaged ({error})") from error
     if not (0 <= margin <= 1 and is_finite(network)):
         raise ModelError(f"{path.name} is damaged: it holds numbers that are not finite or out of range")
-    return Model(path.stem, hashlib.sha256(data).hexdigest(), network, margin, info)
+    return Model(path.stem, hashlib.sha256(data).hexdigest(), features, network, margin, info)

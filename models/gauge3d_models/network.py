@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from gauge3d_models.features import Floats
 
-State = dict[str, NDArray[Any]]
+Weights = dict[str, NDArray[Any]]
 
 
 class Network(Protocol):
-    state: State
+    weights: Weights
 
     def score(self, features: Floats) -> float:
-        """From 0 to 1, for one row of 45 features, computed on the CPU in float64."""
+        """From 0 to 1, for one row of features, computed on the CPU in float64."""
 
 
 def run_network(network: Network, features: Floats) -> Floats:
@@ -23,4 +23,4 @@ def run_network(network: Network, features: Floats) -> Floats:
 
 
 def is_finite(network: Network) -> bool:
-    return all(np.isfinite(values).all() for values in network.state.values())
+    return all(np.isfinite(values).all() for values in network.weights.values())

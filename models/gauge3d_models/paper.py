@@ -1,11 +1,13 @@
 """ResGrouped-MLP and its training recipe, as published in section IV.D of the MS-ISSM paper."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gauge3d_models.features import FEATURE_NAMES, FEATURE_SHAPE, Floats
-from gauge3d_models.network import State
+from gauge3d_models.features import Floats, Grid
+from gauge3d_models.network import Weights
 
 EPOCHS = 80
 BATCH = 32
@@ -59,21 +61,22 @@ class Attention(nn.Module):
 
 
 class ResGroupedMLP(nn.Module):
-    """Features (rows, 45) to scores (rows,) in 0..1."""
+    """A table of features to scores (rows,) in 0..1."""
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, names: Sequence[str]) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(len(FEATURE_NAMES)))
-        self.register_buffer("deviation", torch.ones(len(FEATURE_NAMES)))
+        values, scales, terms = self._shape = Grid.of(names).shape
+        self.register_buffer("mean", torch.zeros(len(names)))
+        self.register_buffer("deviation", torch.ones(len(names)))
         self.layers = nn.Sequential(
-            Encoder(9, 5, 64, dropout=0.1),
-            Attention(3, 192),
-            Encoder(3, 192, 96, dropout=0.1),
-            Attention(1, 288),
-            Encoder(1, 288, 128, dropout=0.2),
+            Encoder(scales * values, terms, 64, dropout=0.1),
+            Attention(scales, values * 64),
+            Encoder(scales, values * 64, 96, dropout=0.1),
+            Attention(1, scales * 96),
+            Encoder(1, scales * 96, 128, dropout=0.2),
             GroupedLinear(1, 128, 64),
             nn.SiLU(),
             GroupedLinear(1, 64, 1),
@@ -81,7 +84,7 @@ class ResGroupedMLP(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         x = (log_modulus(features) - self.mean) / self.deviation
-        by_scale = torch.unflatten(x, 1, FEATURE_SHAPE).transpose(1, 2).flatten(1)
+        by_scale = torch.unflatten(x, 1, self._shape).transpose(1, 2).flatten(1)
         return torch.sigmoid(self.layers(by_scale)).squeeze(1)
 
 
@@ -101,11 +104,11 @@ def hybrid_loss(scores: Tensor, targets: Tensor) -> Tensor:
 class PaperNetwork:
     """A trained ResGroupedMLP."""
 
-    def __init__(self, state: State) -> None:
-        self.state = state
+    def __init__(self, weights: Weights, names: Sequence[str]) -> None:
+        self.weights = weights
         with torch.device("meta"):  # Allocates nothing, and leaves the caller's random state alone.
-            module = ResGroupedMLP()
-        module.load_state_dict({name: torch.tensor(values) for name, values in state.items()}, assign=True)
+            module = ResGroupedMLP(names)
+        module.load_state_dict({name: torch.tensor(values) for name, values in weights.items()}, assign=True)
         self._module = module.double().eval().requires_grad_(False)
 
     def score(self, features: Floats) -> float:
@@ -113,9 +116,9 @@ class PaperNetwork:
             return float(self._module(torch.from_numpy(features[None])))
 
 
-def fit_paper(features: Tensor, targets: Tensor, epochs: int = EPOCHS) -> ResGroupedMLP:
-    """Train on features (rows, 45) and targets (rows,) in 0..1, and keep the last epoch."""
-    network = ResGroupedMLP()
+def fit_paper(names: Sequence[str], features: Tensor, targets: Tensor, epochs: int = EPOCHS) -> ResGroupedMLP:
+    """Train on a table of features and targets (rows,) in 0..1, and keep the last epoch."""
+    network = ResGroupedMLP(names)
     deviation, network.mean = torch.std_mean(log_modulus(features), dim=0, correction=0)
     network.deviation = torch.where(deviation > 1e-6, deviation, 1.0)
     optimizer = torch.optim.AdamW(network.parameters(), lr=1e-3, weight_decay=1e-2, fused=True)

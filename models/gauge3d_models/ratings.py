@@ -1,24 +1,26 @@
 """Rated stimuli from one or more data sets, and their division into folds by content."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d_models.catalog import ModelError
-from gauge3d_models.features import Floats
+from gauge3d_models.features import FeatureSet, Floats
 
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.str_]
 Scale = tuple[float, float]
 
 USUAL_SCALES: tuple[Scale, ...] = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+_COLUMNS = ("dataset", "content", "distortion", "mos", "mos_min", "mos_max", "values")
 
 
 @dataclass(frozen=True)
 class Ratings:
-    """One row for each stimulus. `values` is what predicts the rating: features (rows, 45) or scores (rows,)."""
+    """One row for each stimulus. `values` is what predicts the rating: a table of the `features`, or else a score."""
 
     dataset: Labels
     content: Labels
@@ -27,12 +29,13 @@ class Ratings:
     mos_min: Floats
     mos_max: Floats
     values: Floats
+    features: FeatureSet | None = None
 
     def __len__(self) -> int:
         return len(self.mos)
 
     def __getitem__(self, rows: Mask) -> "Ratings":
-        return Ratings(*(getattr(self, item.name)[rows] for item in fields(self)))
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
 
     @property
     def target(self) -> Floats:
@@ -53,6 +56,7 @@ def make_ratings(
     values: Floats,
     scale: Scale | None = None,
     distortion: Sequence[str] | None = None,
+    features: FeatureSet | None = None,
 ) -> Ratings:
     """One data set. Without `scale`, it has the narrowest of the usual scales that holds every rating."""
     least, most = mos.min(), mos.max()
@@ -74,11 +78,14 @@ def make_ratings(
         mos_min=np.full(rows, float(holding[0][0])),
         mos_max=np.full(rows, float(holding[0][1])),
         values=values,
+        features=features,
     )
 
 
 def concatenate(parts: Sequence[Ratings]) -> Ratings:
-    return Ratings(*(np.concatenate([getattr(part, item.name) for part in parts]) for item in fields(Ratings)))
+    """Data sets that have the same features."""
+    columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
+    return replace(parts[0], **columns)
 
 
 def groups(labels: Labels) -> dict[str, Mask]:

@@ -1,7 +1,7 @@
 """Train a model: choose among a recipe's candidates and size the interval, both on held-out contents."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -25,22 +25,29 @@ COVERAGE = 0.9
 
 @dataclass(frozen=True)
 class Recipe:
-    """`fit` takes features, targets and row weights (fits, rows), and yields the candidate networks of each fit."""
+    """A way to train.
 
-    fit: Callable[[Tensor, Tensor, Tensor], Iterator[dict[str, Network]]]
+    `fit` takes the features' names and table, the targets and row weights (fits, rows). It yields the candidate
+    networks of each fit, by their descriptions.
+    """
+
+    fit: Callable[[Sequence[str], Tensor, Tensor, Tensor], Iterator[dict[str, Network]]]
+    metric: str  # Whose features it was designed for.
     folds: int
     chooses: bool
 
 
-def _fit_as_published(features: Tensor, targets: Tensor, weights: Tensor) -> Iterator[dict[str, Network]]:
+def _fit_as_published(
+    names: Sequence[str], features: Tensor, targets: Tensor, weights: Tensor
+) -> Iterator[dict[str, Network]]:
     for rows in weights > 0:
-        state = fit_paper(features[rows], targets[rows]).state_dict()
-        yield {"as published": PaperNetwork({name: values.numpy() for name, values in state.items()})}
+        fitted = fit_paper(names, features[rows], targets[rows]).state_dict()
+        yield {"as published": PaperNetwork({name: values.numpy() for name, values in fitted.items()}, names)}
 
 
 RECIPES = {
-    "monotone": Recipe(fit_monotone, folds=20, chooses=True),
-    "paper": Recipe(_fit_as_published, folds=5, chooses=False),
+    "monotone": Recipe(fit_monotone, "msissm", folds=20, chooses=True),
+    "paper": Recipe(_fit_as_published, "msissm", folds=5, chooses=False),
 }
 
 
@@ -58,7 +65,8 @@ class Trained:
 
 def train(ratings: Ratings, recipe: str, seed: int = 0, interval: bool = True, progress: bool = False) -> Trained:
     """Train on all of `ratings`. `interval=False` spares a recipe with nothing to choose its extra fits."""
-    plan = RECIPES[recipe]
+    plan, features = RECIPES[recipe], ratings.features
+    assert features is not None, "a model is trained on features, not on scores"
     folds = ratings.folds(plan.folds) if interval or plan.chooses else []
     if len(folds) == 1 or len(ratings) < 2:
         raise ModelError("training needs at least two contents, so that one can be held out")
@@ -66,7 +74,8 @@ def train(ratings: Ratings, recipe: str, seed: int = 0, interval: bool = True, p
     with _reproducible(seed):
         # The fit to all rows comes first, so that its random numbers do not depend on the folds.
         weights = _row_weights(ratings, [np.ones(len(ratings), bool), *(~fold for fold in folds)])
-        fits = plan.fit(*(torch.tensor(x, dtype=torch.float32) for x in (ratings.values, ratings.target, weights)))
+        tensors = (torch.tensor(x, dtype=torch.float32) for x in (ratings.values, ratings.target, weights))
+        fits = plan.fit(features.names, *tensors)
         for index, candidates in enumerate(tqdm(fits, "training", len(weights), unit="fit", disable=not progress)):
             if index == 0:
                 final = candidates
@@ -78,8 +87,10 @@ def train(ratings: Ratings, recipe: str, seed: int = 0, interval: bool = True, p
     chosen = max(final, key=lambda label: _merit(held_out[label], ratings)) if plan.chooses else next(iter(final))
     network = final[chosen]
     if not is_finite(network):
-        raise ModelError("training diverged; MS-ISSM features lie between 0 and 2, so check the table's values")
+        raise ModelError("training diverged; check the table's features for values far out of the usual")
     info = {
+        "metric": features.metric,
+        "features": list(features.names),
         "architecture": recipe,
         "margin": _margin(held_out[chosen] - ratings.target) if folds else None,
         "candidates": len(final),

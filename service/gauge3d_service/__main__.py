@@ -9,10 +9,10 @@ import uvicorn
 
 from gauge3d_service.app import create_app
 from gauge3d_service.backend import Backend
-from gauge3d_workers.files import drop_parts
 from gauge3d_workers.lifetime import repeat, stop_with_supervisor
 from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.settings import Settings
+from gauge3d_workers.store.files import drop_parts
 
 
 class Server(uvicorn.Server):

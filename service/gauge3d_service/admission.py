@@ -11,10 +11,10 @@ from redis.client import Pipeline
 
 from gauge3d import InputError
 from gauge3d_service.problems import RequestError
-from gauge3d_workers import keys
-from gauge3d_workers.files import FileStore
-from gauge3d_workers.records import StoredFile, Work
 from gauge3d_workers.settings import Settings
+from gauge3d_workers.store import keys
+from gauge3d_workers.store.files import FileStore
+from gauge3d_workers.store.records import StoredFile, Work
 
 _KEY_SECONDS = 86400
 

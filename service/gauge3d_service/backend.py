@@ -6,13 +6,13 @@ from fastapi import Depends, Request
 
 from gauge3d_service.admission import Admission
 from gauge3d_service.changes import Changes
-from gauge3d_workers.dispatch import Dispatcher
-from gauge3d_workers.expiry import Expiry
-from gauge3d_workers.files import FileStore
-from gauge3d_workers.jobs import JobStore, connect
-from gauge3d_workers.roster import Roster
 from gauge3d_workers.settings import Settings
-from gauge3d_workers.sweeps import SweepStore
+from gauge3d_workers.store.dispatch import Dispatcher
+from gauge3d_workers.store.expiry import Expiry
+from gauge3d_workers.store.files import FileStore
+from gauge3d_workers.store.jobs import JobStore, connect
+from gauge3d_workers.store.roster import Roster
+from gauge3d_workers.store.sweeps import SweepStore
 
 
 class Backend:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from redis import RedisError
 from redis.asyncio import Redis
 
-from gauge3d_workers.keys import CHANGES
+from gauge3d_workers.store.keys import CHANGES
 
 
 class Changes:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gauge3d.connection import is_loopback
+from gauge3d.client.connection import is_loopback
 from gauge3d_service.problems import RequestError, respond
 from gauge3d_workers.settings import DEFAULT_TEAM, Settings
 

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
 from gauge3d_service.backend import Backend
-from gauge3d_workers.records import State, Work
+from gauge3d_workers.store.records import State, Work
 
 MAX_WAIT_SECONDS = 300
 

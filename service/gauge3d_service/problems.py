@@ -15,8 +15,8 @@ from starlette.requests import ClientDisconnect
 
 from gauge3d import Gauge3dError
 from gauge3d.errors import problem
-from gauge3d_workers.files import NO_ROOM
-from gauge3d_workers.stores import StoreError
+from gauge3d_workers.store.files import NO_ROOM
+from gauge3d_workers.store.stores import StoreError
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -3,8 +3,8 @@
 import re
 import secrets
 from collections.abc import AsyncGenerator, Callable, Sequence
-from dataclasses import fields
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from pathlib import Path
+from typing import Annotated, Any
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -15,12 +15,14 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from gauge3d import InputError, Options
+from gauge3d.metrics.facts import Option
+from gauge3d.options import OPTIONS
 from gauge3d_models.catalog import ModelError, find_model
 from gauge3d_service.admission import check_stored
 from gauge3d_service.backend import Backend
 from gauge3d_service.guard import media_type
 from gauge3d_service.problems import RequestError
-from gauge3d_workers.records import FILE_OPTIONS, Work
+from gauge3d_workers.store.records import FILE_OPTIONS, Work
 
 SHA256 = "^[0-9a-f]{64}$"
 
@@ -44,13 +46,19 @@ class FileReference(BaseModel):
         self.name = self.name or self.sha256
 
 
-_HINTS = get_type_hints(Options, localns={"Source": FileReference})
-OPTION_FIELDS: dict[str, Any] = {
-    option.name: (_HINTS[option.name], Field(option.default, description=option.metadata["help"]))
-    for option in fields(Options)
-}
+_AS_SENT: dict[type, Any] = {list: Sequence[str], Path: FileReference}
+
+
+def _field(option: Option) -> tuple[Any, Any]:
+    """An option as a field of a request."""
+    kind = _AS_SENT.get(option.type, option.type)
+    return kind | None if option.default is None else kind, Field(option.default, description=option.help)
+
+
+OPTION_FIELDS: dict[str, Any] = {name: _field(option) for name, option in OPTIONS.items()}
 _FILES = ("reference", "distorted", *FILE_OPTIONS)
-_LISTS = [name for name, hint in _HINTS.items() if any(get_origin(kind) is Sequence for kind in get_args(hint))]
+_LISTS = [name for name, option in OPTIONS.items() if option.type is list]
+_SINGULARS = {option.word: name for name, option in OPTIONS.items()}
 
 JobRequest: type[BaseModel] = create_model(
     "JobRequest",
@@ -132,7 +140,7 @@ def _from_form(form: FormData, backend: Backend, team: str) -> Work:
 def _parse_form(form: FormData, store: Callable[[UploadFile], str]) -> BaseModel:
     document: dict[str, Any] = {}
     for field, part in form.multi_items():
-        name = "metrics" if field == "metric" else field
+        name = _SINGULARS.get(field, field)
         value: object = part
         if isinstance(part, UploadFile) and name in _FILES:
             value = {"sha256": store(part), "name": part.filename or ""}

@@ -15,18 +15,18 @@ import httpx
 from redis import RedisError
 
 from gauge3d import DeviceError, Gauge3dError, InputError
+from gauge3d.client.connection import is_loopback
 from gauge3d.compute import gpu_count
 from gauge3d.compute.threads import thread_count
-from gauge3d.connection import is_loopback
 from gauge3d_service.children import Child, supervise
 from gauge3d_service.private_redis import private_redis, private_url
-from gauge3d_workers.files import MARKER, is_paired, pair, prepare_store
-from gauge3d_workers.jobs import connect
 from gauge3d_workers.lifetime import try_lock
 from gauge3d_workers.logs import log_as_json
-from gauge3d_workers.roster import Roster, worker_name
 from gauge3d_workers.settings import DEFAULT_TEAM, Settings
-from gauge3d_workers.stores import StoreError, open_store
+from gauge3d_workers.store.files import MARKER, is_paired, pair, prepare_store
+from gauge3d_workers.store.jobs import connect
+from gauge3d_workers.store.roster import Roster, worker_name
+from gauge3d_workers.store.stores import StoreError, open_store
 
 T = TypeVar("T")
 

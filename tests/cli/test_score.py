@@ -7,7 +7,7 @@ import pytest
 import gauge3d
 from gauge3d.compute import gpu_count
 from gauge3d.formats.ply import write_ply
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d_cli.main import main
 
 

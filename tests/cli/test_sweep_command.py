@@ -8,7 +8,7 @@ import pytest
 
 from gauge3d import PointCloud
 from gauge3d.formats.ply import write_ply
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d.sweep.outputs import FILES
 from gauge3d_cli.main import main
 

@@ -7,19 +7,19 @@ import numba.cuda.dispatcher
 import torch
 from numba import cuda
 
-from gauge3d.compute.cpu import CpuDevice
-from gauge3d.compute.cuda_compiler import compile_kernel, map_arrays
+from gauge3d.compute.backends.cpu.device import CpuDevice
+from gauge3d.compute.backends.cuda.compiler import compile_kernel, map_arrays
 from gauge3d.compute.kernel import KERNELS
 from tests_support import exercise_kernels
 
 CAPABILITY = (9, 0)
-CPU_ONLY = ("gauge3d.formats.", "gauge3d.compute.cpu.")
+CPU_ONLY = ("gauge3d.formats.", "gauge3d.compute.backends.cpu.")
 numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=CAPABILITY)
 
 
 class Recorder(CpuDevice):
     def launch(self, kernel, count, *arguments):
-        launches.setdefault(kernel, map_arrays(torch.from_numpy, arguments))
+        launches.setdefault(name(kernel), (kernel, map_arrays(torch.from_numpy, arguments)))
         super().launch(kernel, count, *arguments)
 
 
@@ -33,6 +33,6 @@ def name(kernel):
 
 launches = {}
 exercise_kernels(Recorder())
-compiled = {name(kernel): compile_kernel(kernel, arguments, to_ptx) for kernel, arguments in launches.items()}
+compiled = {kernel: compile_kernel(*launch, to_ptx) for kernel, launch in launches.items()}
 on_devices = [name(kernel) for kernel in KERNELS if not name(kernel).startswith(CPU_ONLY)]
 print(json.dumps({kernel: compiled.get(kernel) for kernel in on_devices}))

@@ -2,9 +2,9 @@
 
 import json
 
-from gauge3d.compute.cpu import CpuDevice
-from gauge3d.compute.cuda import CudaDevice
-from gauge3d.compute.cuda_compiler import SIMULATED
+from gauge3d.compute.backends.cpu.device import CpuDevice
+from gauge3d.compute.backends.cuda.compiler import SIMULATED
+from gauge3d.compute.backends.cuda.device import CudaDevice
 from tests_support import exercise_kernels
 
 assert SIMULATED

@@ -12,11 +12,10 @@ import numpy as np
 import pytest
 
 import gauge3d
-from gauge3d import selfcheck
 from gauge3d.compute import get_device, gpu_count, is_device_fault, is_out_of_memory
-from gauge3d.compute.cpu import CpuDevice
-from gauge3d.metrics import METRICS
-from gauge3d.sample import sample_cloud, sample_mesh
+from gauge3d.compute.backends.cpu.device import CpuDevice
+from gauge3d.geometry.sample import sample_cloud, sample_mesh
+from gauge3d.metrics import METRICS, by_module, selfcheck
 from tests_support import exercise_kernels
 
 HERE = Path(__file__).parent
@@ -37,7 +36,7 @@ def test_every_kernel_compiles_to_ptx_with_no_fused_or_fusable_arithmetic():
         assert ptx, f"{name} was never launched"
         assert ".entry" in ptx
         assert not re.search(r"\b(fma\.|(mul|add|sub)\.f(32|64)|(div|sqrt)\.(approx|full))", ptx), name
-    assert "bar.warp.sync" in kernels["gauge3d.metrics.mpeg.normals._estimate"]  # See `next_leaf`.
+    assert "bar.warp.sync" in kernels["gauge3d.spatial.neighborhoods._estimate_normals"]  # See `walk._walk_on`.
 
 
 def test_the_launchers_give_the_cpus_numbers_in_the_simulator():
@@ -53,7 +52,7 @@ def test_asking_for_a_missing_gpu_is_an_error():
     assert gauge3d.score(cloud, cloud).device == "cpu"
 
 
-@pytest.mark.parametrize("module", ["msissm", "mpeg", "pcqm", "tpdm"])
+@pytest.mark.parametrize("module", by_module(METRICS))
 def test_a_device_that_disagrees_with_the_cpu_is_refused(module):
     class Honest(CpuDevice):
         name = "cuda"

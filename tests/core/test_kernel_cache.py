@@ -30,20 +30,20 @@ def run(tmp_path, package):
 
 
 def test_kernels_are_cached_when_the_install_folder_cannot_be_written(tmp_path, package, run):
-    (package / "compute/__pycache__").touch()  # A file in the way stops even root.
+    (package / "compute/backends/cpu/__pycache__").touch()  # A file in the way stops even root.
     assert [run(), run()] == ["[0 2 3] compiled", "[0 2 3] loaded"]
     assert len(list(tmp_path.glob("cache/gauge3d/flag_runs_*"))) == 1
 
 
 def test_kernels_run_when_no_folder_can_be_written(tmp_path, package, run):
-    (package / "compute/__pycache__").touch()
+    (package / "compute/backends/cpu/__pycache__").touch()
     (tmp_path / "cache").touch()
     assert run() == "[0 2 3] compiled"
 
 
 def test_a_damaged_or_outdated_kernel_is_compiled_again(package, run):
     run()
-    (entry,) = package.glob("compute/__pycache__/flag_runs_*")
+    (entry,) = package.glob("compute/backends/cpu/__pycache__/flag_runs_*")
     entry.write_bytes(entry.read_bytes()[:200])
     assert [run(), run()] == ["[0 2 3] compiled", "[0 2 3] loaded"]
     source = package / "spatial/curves.py"

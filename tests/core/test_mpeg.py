@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 import gauge3d
 from core import generated
 from gauge3d import InputError, Options, PointCloud, Scorer
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 
 ALL = ["d1", "d2", "color", "reflectance"]
 

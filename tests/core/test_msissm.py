@@ -6,7 +6,7 @@ import pytest
 import gauge3d
 from core import msissm_oracle
 from gauge3d import InputError, Options, PointCloud, Scorer
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 
 
 def features(reference, distorted, **options):

@@ -3,9 +3,9 @@ import pytest
 import scipy.linalg
 
 from gauge3d.compute import get_device, lanes
-from gauge3d.compute.elementary import angle, decay, log2
 from gauge3d.compute.kernel import Kernel
-from gauge3d.compute.pivoted import solve_pivoted
+from gauge3d.compute.math.elementary import angle, decay, log2
+from gauge3d.compute.math.pivoted import solve_pivoted
 
 ROWS, COLUMNS, SIZE, NOTES = 20, 7, 160, 8
 

@@ -3,7 +3,9 @@ import json
 import math
 import os
 import tracemalloc
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -11,11 +13,11 @@ import torch
 
 import gauge3d
 from gauge3d import InputError, Options, PointCloud, Result, Scorer
-from gauge3d.compute import threads
-from gauge3d.compute.cpu import CpuDevice
-from gauge3d.compute.kernel import KERNELS
+from gauge3d.compute import get_device, threads
+from gauge3d.compute.backends.cpu.device import CpuDevice
+from gauge3d.compute.kernel import KERNELS, Kernel
 from gauge3d.formats.ply import write_ply
-from gauge3d.sample import sample_cloud, sample_mesh
+from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.scoring import warm_up
 from tests_support import exercise_kernels
 
@@ -54,8 +56,27 @@ def test_results_do_not_depend_on_the_batch(reference, decodes):
     assert [(each.scores, each.details) for each in together] == [(each.scores, each.details) for each in alone]
 
 
-def test_results_do_not_depend_on_the_thread_count():
-    assert exercise_kernels(CpuDevice(1), 3000) == exercise_kernels(CpuDevice(5), 3000)
+def test_results_do_not_depend_on_how_kernels_are_split_among_threads(monkeypatch):
+    whole, pieces, launch = exercise_kernels(CpuDevice(1), 3000), Counter(), CpuDevice.launch
+
+    def split_finely(device, kernel, count, *arguments):
+        """A kernel's grain is only for speed. With the least one, even this input gives each thread a share."""
+        pieces[kernel.body.__code__] = max(pieces[kernel.body.__code__], count)
+        launch(device, finest(kernel), count, *arguments)
+
+    finest = cache(lambda kernel: Kernel(kernel.body, 1))
+    monkeypatch.setattr(CpuDevice, "launch", split_finely)
+    assert exercise_kernels(CpuDevice(5), 3000) == whole
+    on_devices = [kernel.body for kernel in KERNELS if not kernel.body.__module__.startswith("gauge3d.formats")]
+    assert {body.__name__: pieces[body.__code__] for body in on_devices if pieces[body.__code__] < 5} == {}
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_text_is_read_the_same_by_any_number_of_threads(tmp_path, monkeypatch, count):
+    points = np.random.default_rng(0).normal(size=(20_000, 3))  # Some twenty of the tokeniser's blocks.
+    np.savetxt(tmp_path / "cloud.xyz", points)
+    monkeypatch.setattr(get_device("cpu"), "_threads", count)
+    np.testing.assert_array_equal(gauge3d.read(tmp_path / "cloud.xyz").points, points)
 
 
 def test_a_bad_decode_gets_an_error_and_the_rest_are_scored(tmp_path, reference, decodes):
@@ -192,11 +213,12 @@ def test_a_vertex_too_far_to_sample_is_refused():
         gauge3d.score(mesh, spiked, ["d1"])
 
 
-def test_warming_up_leaves_no_kernel_to_compile(monkeypatch):
+def test_warming_up_leaves_no_metrics_kernel_to_compile(monkeypatch):
     launched, launch = set(), CpuDevice.launch
-    monkeypatch.setattr(CpuDevice, "launch", lambda *arguments: (launched.add(arguments[1]), launch(*arguments)))
+    monkeypatch.setattr(CpuDevice, "launch", lambda *given: (launched.add(given[1].body.__code__), launch(*given)))
     warm_up("cpu")
-    assert [kernel.body.__name__ for kernel in KERNELS if kernel not in launched] == []
+    left = {kernel.body.__name__ for kernel in KERNELS if kernel.body.__code__ not in launched}
+    assert left == {"_list_nearest", "_fit_frames"}  # These wait for a metric that uses them.
 
 
 def test_the_largest_coordinate_allowed_is_scored_exactly(reference):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from gauge3d.compute import get_device, lanes
-from gauge3d.compute.cpu import CpuDevice
+from gauge3d.compute.backends.cpu.device import CpuDevice
 from gauge3d.compute.kernel import Kernel
-from gauge3d.compute.vec3 import row
+from gauge3d.compute.math.vec3 import row
 from gauge3d.spatial import crowding
 from gauge3d.spatial.index import build_index, distinct_runs, sort_points
 from gauge3d.spatial.nearest import find_nearest
@@ -67,7 +67,7 @@ def test_ties_are_those_of_a_brute_force_search(queries, points):
 
 
 def list_nearest(packet, forest, queries, near, lists):
-    query, nearest = lanes.minimum(lanes.ids(packet), len(queries) - 1), lanes.local(32, np.int64)
+    query, nearest = lanes.minimum(lanes.ids(packet), len(queries) - 1), lanes.local(150, np.int64)
     find_nearest(forest, 0, row(queries, query), near, lists.shape[1], None, nearest)
     for rank in range(lists.shape[1]):
         lists[query, rank] = nearest[rank]
@@ -76,7 +76,7 @@ def list_nearest(packet, forest, queries, near, lists):
 LIST_NEAREST = Kernel(list_nearest, 64)
 
 
-@given(clouds, clouds, st.integers(1, 32), st.floats(0, 1, exclude_max=True))
+@given(clouds, clouds, st.integers(1, 32) | st.integers(33, 150), st.floats(0, 1, exclude_max=True))
 def test_the_k_nearest_are_those_of_a_brute_force_search_from_any_start(queries, points, k, start):
     device, target, queries = get_device("cpu"), ordered(points.clip(-1e9, 1e9)), queries[:100].clip(-1e9, 1e9)
     forest, lists = (

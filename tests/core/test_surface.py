@@ -6,13 +6,13 @@ import gauge3d
 from distortions import noisy, renumbered, subdivided
 from gauge3d import InputError, Mesh, PointCloud
 from gauge3d.compute import get_device
-from gauge3d.mesh import Texture
-from gauge3d.sample import sample_mesh
+from gauge3d.geometry.mesh import Texture
+from gauge3d.geometry.sample import sample_mesh
 from gauge3d.surface.closest import closest_points
 from gauge3d.surface.curvature import principal_curvatures
 from gauge3d.surface.sampling import GRID, sample_surface
 from gauge3d.surface.topology import connect
-from gauge3d.surface.weld import surface_box, weld
+from gauge3d.surface.weld import weld
 
 CPU = get_device("cpu")
 SQUARE = [(0.0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)], [(0, 1, 2), (0, 2, 3)]
@@ -32,7 +32,7 @@ def curvatures(mesh, radius):
 
 
 def samples(mesh):
-    return sample_surface(CPU, mesh, surface_box(mesh))
+    return sample_surface(CPU, mesh, mesh.box())
 
 
 def test_curvature_of_a_sphere():

@@ -11,13 +11,13 @@ import gauge3d
 from distortions import cleaned, noisy, quantised, renumbered, simplified, smoothed, subdivided
 from gauge3d import Mesh, Options, Scorer
 from gauge3d.compute import get_device
-from gauge3d.options import SALIENCIES
-from gauge3d.saliency.basis import make_basis, unit_range
-from gauge3d.saliency.ms import mesh_saliency
-from gauge3d.saliency.mslce import curvature_entropy
-from gauge3d.sample import sample_mesh
+from gauge3d.geometry.sample import sample_mesh
+from gauge3d.options import OPTIONS
+from gauge3d.surface.saliency.basis import make_basis, unit_range
+from gauge3d.surface.saliency.ms import mesh_saliency
+from gauge3d.surface.saliency.mslce import curvature_entropy
 from gauge3d.surface.topology import connect
-from gauge3d.surface.weld import surface_box, weld
+from gauge3d.surface.weld import weld
 
 BOTH = ["tpdm", "tpdmvs"]
 MESHES = [
@@ -43,7 +43,7 @@ def saliency(mesh, methods):
 
 def basis_of(mesh):
     device = get_device("cpu")
-    welded = weld(device, mesh, surface_box(mesh))
+    welded = weld(device, mesh, mesh.box())
     return make_basis(device, welded, connect(device, welded))
 
 
@@ -107,7 +107,9 @@ def test_any_soup_of_triangles_gives_a_finite_score(seed, count, grid):
         return Mesh(points, np.vstack([(0, 1, 2), rng.integers(0, 23, (count, 3))]))
 
     reference = soup()
-    assert all(0 <= score <= 1 for score in scores(reference, soup(), saliency=SALIENCIES, any_frame=True))
+    assert all(
+        0 <= score <= 1 for score in scores(reference, soup(), saliency=OPTIONS["saliency"].choices, any_frame=True)
+    )
     assert scores(reference, renumbered(reference)) == [0, 0]
 
 

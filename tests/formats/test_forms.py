@@ -15,10 +15,10 @@ import gauge3d
 from formats import writers
 from formats.writers import named, rows, saved
 from gauge3d.formats.limits import MAX_PREAMBLE
+from gauge3d.formats.loading import Input
 from gauge3d.formats.ply import write_ply
+from gauge3d.formats.source import NamedFile
 from gauge3d.formats.text import split_lines
-from gauge3d.loading import Input
-from gauge3d.source import NamedFile
 
 POINTS, COLORS = writers.random_cloud(0)
 FILES = writers.cloud_files(POINTS, COLORS)
@@ -231,9 +231,7 @@ def test_what_is_written_reads_back_without_other_formats_libraries(tmp_path):
     assert_same(cloud)
     np.testing.assert_array_equal(cloud.normals, NORMALS)
     np.testing.assert_array_equal(cloud.reflectance, COLORS[:, 0])
-    script = (
-        "import sys, gauge3d.bundle; assert 'numpy' not in sys.modules; gauge3d.read(sys.argv[1]); print(*sys.modules)"
-    )
+    script = "import sys, gauge3d.formats.bundle; assert 'numpy' not in sys.modules; gauge3d.read(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "cloud.ply"], text=True).split()
     assert not {"torch", "numba", "laspy", "DracoPy", "PIL", "zstandard"} & set(modules)
 

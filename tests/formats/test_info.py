@@ -8,7 +8,7 @@ import pytest
 
 import gauge3d
 from formats import writers
-from gauge3d.overlap import check_overlap
+from gauge3d.geometry.overlap import check_overlap
 from gauge3d_cli.main import main
 
 UNUSABLE = {"trimesh_ply_empty_bin.ply", "draco_inf_nan.obj"}

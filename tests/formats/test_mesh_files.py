@@ -5,11 +5,11 @@ import pytest
 
 import gauge3d
 from formats import writers
-from gauge3d.bundle import bundle
+from gauge3d.formats.bundle import bundle
 from gauge3d.formats.gltf import Container
+from gauge3d.formats.loading import Input
 from gauge3d.formats.ply import write_ply
-from gauge3d.loading import Input
-from gauge3d.source import NamedFile
+from gauge3d.formats.source import NamedFile
 
 POINTS, COLORS = writers.random_cloud(1, 25)
 FACES = writers.grid_faces(5)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gauge3d import InputError, PointCloud
-from gauge3d.overlap import check_overlap
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.overlap import check_overlap
+from gauge3d.geometry.sample import sample_cloud
 
 BALL = sample_cloud(5000).points.astype(float)
 SIDE = np.ptp(BALL, axis=0).max()

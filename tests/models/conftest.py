@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
+from gauge3d.datasets.tables import features_of
 from gauge3d_cli.main import main
-from gauge3d_models.features import FEATURE_NAMES
 from gauge3d_models.ratings import make_ratings
 
 
@@ -18,7 +18,7 @@ def ratings():
     features = damage[:, None] * rng.uniform(0.8, 1.2, (48, 45))
     mos = np.clip(5.3 - 4.6 * damage + rng.normal(0, 0.15, 48), 1, 5)
     content = np.repeat(["ant", "bee", "cat", "dog"], 12).tolist()
-    return make_ratings("lab", content, mos, features, (1, 5), ["blur", "noise"] * 24)
+    return make_ratings("lab", content, mos, features, (1, 5), ["blur", "noise"] * 24, features_of("msissm"))
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def write_table(tmp_path):
 
 @pytest.fixture
 def table(write_table, ratings):
-    features = dict(zip(FEATURE_NAMES, ratings.values.T, strict=True))
+    features = dict(zip(features_of("msissm").names, ratings.values.T, strict=True))
     return write_table("lab.csv", content=ratings.content, distortion=ratings.distortion, mos=ratings.mos, **features)
 
 

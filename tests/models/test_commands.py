@@ -7,10 +7,11 @@ import torch
 from scipy import stats
 
 import gauge3d
+from gauge3d import datasets
+from gauge3d.datasets.tables import features_of
 from gauge3d.formats.ply import write_ply
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d_cli.main import main
-from gauge3d_models.features import FEATURE_NAMES
 from gauge3d_models.model import load_model
 from gauge3d_models.network import run_network
 from gauge3d_models.training import train
@@ -36,7 +37,7 @@ def test_train_writes_a_model_that_predicts_and_a_card(tmp_path, table, ratings,
     outcome = command("train", table, "--out", tmp_path / "models" / "mine")
     model = load_model(outcome["model"])
     assert (model.name, model.sha256) == ("mine", hashlib.sha256(Path(outcome["model"]).read_bytes()).hexdigest())
-    score, low, high = model.predict(ratings.values)
+    score, low, high = model.predict(ratings.features.columns(ratings.values))
     assert np.sqrt(np.mean((score - ratings.target) ** 2)) < 0.1
     assert np.mean((low <= ratings.target) & (ratings.target <= high)) > 0.85
     assert model.margin < 0.2
@@ -59,7 +60,7 @@ def test_the_paper_recipe_learns_and_follows_only_its_seed(ratings, set_threads)
 
 def test_the_documented_command_rebuilds_the_default(data, tmp_path, command):
     command("train", data / "ratings/sjtu.csv", data / "ratings/mpccd.csv", "--out", tmp_path / "rebuilt")
-    features = np.random.default_rng(0).uniform(0, 1, (20, 45))
+    features = features_of("msissm").columns(np.random.default_rng(0).uniform(0, 1, (20, 45)))
     rebuilt, shipped = load_model(tmp_path / "rebuilt.safetensors"), load_model("msissm-v1")
     np.testing.assert_allclose(rebuilt.predict(features), shipped.predict(features), atol=1e-3)
 
@@ -81,6 +82,16 @@ def test_a_model_trained_on_pairs_of_clouds_scores_by_name(tmp_path, pairs, comm
     )
     assert good.details["msissm"]["model"] == "mine"
     assert good.scores["msissm"] > 0.7 > 0.3 > bad.scores["msissm"]
+
+
+def test_python_trains_and_evaluates_from_pairs_of_clouds_as_the_command_does(tmp_path, pairs, command):
+    trained = datasets.train(pairs, tmp_path / "mine", device="cpu")
+    assert trained == command("train", pairs, "--out", tmp_path / "mine", "--force")
+    report = datasets.evaluate([pairs], model=trained["model"], resamples=20)
+    assert report == command("evaluate", pairs, "--model", trained["model"], "--resamples", 20)
+    assert report["datasets"]["pairs"]["fold_average"]["srocc"] == pytest.approx(1)
+    with pytest.raises(gauge3d.InputError, match="only one of"):
+        datasets.evaluate(pairs, recipe="paper", metric="d1_psnr")
 
 
 @pytest.mark.parametrize(("metric", "subject"), [("msissm", "msissm-v1"), ("y_psnr", "y_psnr")])
@@ -136,7 +147,7 @@ def test_evaluate_warns_of_contents_that_the_model_was_trained_on(table, capsys)
 
 @pytest.mark.parametrize("reverse", [False, True])
 def test_train_warns_of_ratings_that_run_backwards(tmp_path, write_table, ratings, capsys, reverse):
-    features = dict(zip(FEATURE_NAMES, ratings.values.T, strict=True))
+    features = dict(zip(features_of("msissm").names, ratings.values.T, strict=True))
     path = write_table("dmos.csv", content=ratings.content, mos=6 - ratings.mos if reverse else ratings.mos, **features)
     assert main(["train", str(path), "--out", str(tmp_path / "mine")]) == 0
     _, *warnings = capsys.readouterr().err.splitlines()  # No progress bar either, as this is no terminal.

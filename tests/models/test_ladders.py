@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gauge3d
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 
 OCTREE = [f"octree_r0{rate}" for rate in range(1, 7)]
 TRISOUP = [f"trisoup_r0{rate}" for rate in range(1, 5)]

@@ -5,12 +5,20 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import gauge3d
+from gauge3d.datasets.tables import features_of
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d_models.catalog import DEFAULT_MODEL, ModelError, find_model, list_models
+from gauge3d_models.features import FeatureSet
 from gauge3d_models.model import load_model, serialise
+from gauge3d_models.training import train
+
+named = features_of("msissm").columns
 
 SHIPPED = ["msissm-paper-v1", "msissm-v1"]
 
@@ -32,37 +40,58 @@ def test_a_shipped_model_never_changes(name):
     model, (sha256, scores) = load_model(name), PINNED[name]
     assert (model.name, model.sha256) == (name, sha256)
     features = np.outer([0, 0.05, 0.3, 0.6, 1], np.linspace(0.4, 1, 45))
-    np.testing.assert_allclose(model.predict(features).score, scores, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(model.predict(named(features)).score, scores, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_score_depends_on_neither_batch_nor_threads(name, set_threads):
     model, features = load_model(name), np.random.default_rng(0).uniform(0, 1, (37, 45))
     set_threads(1)
-    alone = [model.predict(row[None]).score[0] for row in features]
+    alone = [model.predict(named(row[None])).score[0] for row in features]
     for threads in (1, 2, 3):
         set_threads(threads)
-        assert model.predict(features[::-1]).score[::-1].tolist() == alone
-        assert model.predict(np.asfortranarray(features)).score.tolist() == alone
+        assert model.predict(named(features[::-1])).score[::-1].tolist() == alone
+        assert model.predict(named(np.asfortranarray(features))).score.tolist() == alone
     with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(lambda row: load_model(name).predict([row]).score[0], features)) == alone
+        assert list(pool.map(lambda row: load_model(name).predict(named([row])).score[0], features)) == alone
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_interval_surrounds_the_score_within_the_scale(name):
-    score, low, high = load_model(name).predict(np.outer(np.linspace(0, 2, 20), np.ones(45)))
+    score, low, high = load_model(name).predict(named(np.outer(np.linspace(0, 2, 20), np.ones(45))))
     assert ((low >= 0) & (low < score) & (score <= high) & (high <= 1)).all()
     assert score.dtype == low.dtype == high.dtype == np.float64
 
 
 def test_no_rows_give_no_scores():
-    assert load_model(DEFAULT_MODEL).predict(np.empty((0, 45))).score.shape == (0,)
+    assert load_model(DEFAULT_MODEL).predict(named(np.empty((0, 45)))).score.shape == (0,)
 
 
-@pytest.mark.parametrize("features", [np.zeros(45), np.zeros((1, 44)), np.full((1, 45), np.nan), -np.ones((1, 45))])
+@pytest.mark.parametrize("features", [{"luma_high_a": 0}, named(np.full((1, 45), np.nan)), named(-np.ones((1, 45)))])
 def test_impossible_features_are_refused(features):
     with pytest.raises(ModelError, match="features must"):
         load_model(DEFAULT_MODEL).predict(features)
+
+
+@pytest.mark.parametrize("recipe", ["monotone", "paper"])
+@pytest.mark.parametrize("names", [("blur", "noise"), ("a_x_1", "a_x_2", "b_x_1", "b_x_2")])
+def test_a_model_takes_any_features_and_finds_them_by_name(tmp_path, ratings, recipe, names):
+    few = replace(ratings, values=ratings.values[:, : len(names)], features=FeatureSet("toy", names))
+    trained = train(few, recipe, interval=False)
+    (tmp_path / "m.safetensors").write_bytes(serialise(trained.network, trained.info | {"margin": 0.2}))
+    model, columns = load_model(tmp_path / "m.safetensors"), few.features.columns(few.values)
+    assert model.features == ("toy", names)
+    scores = model.predict({"another": 7, **dict(reversed(columns.items()))}).score
+    assert scores.tolist() == model.predict(columns).score.tolist()
+    assert np.corrcoef(scores, ratings.mos)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(("metric", "message"), [("toy", "serves toy"), ("msissm", "takes 'blur', which msissm")])
+def test_a_metric_refuses_a_model_of_other_features(tmp_path, ratings, metric, message):
+    other = replace(ratings, values=ratings.values[:, :1], features=FeatureSet(metric, ("blur",)))
+    (tmp_path / "m.safetensors").write_bytes(train(other, "monotone").to_bytes())
+    with pytest.raises(gauge3d.InputError, match=message):
+        gauge3d.score(sample_cloud(900), sample_cloud(900), ["msissm"], model=tmp_path / "m.safetensors")
 
 
 @pytest.mark.parametrize(("module", "absent"), [("catalog", "numpy torch"), ("model", "scipy matplotlib gauge3d")])
@@ -103,7 +132,7 @@ def test_loading_is_cached_until_the_file_is_replaced(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "newer release"),
+        ({"format": 3}, "newer release"),
         ({"architecture": "forest"}, "newer release"),
         ({"architecture": "paper"}, "damaged"),
         ({"margin": -1}, "damaged"),

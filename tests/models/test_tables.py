@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from gauge3d_models.catalog import ModelError
-from gauge3d_models.features import FEATURE_NAMES
+from gauge3d import InputError
+from gauge3d.datasets.reading import as_input_errors
+from gauge3d.datasets.tables import features_of, read_mat, sheet_features, sheet_ratings
+from gauge3d.formats.sheet import read_sheet
 from gauge3d_models.ratings import concatenate, make_ratings
-from gauge3d_models.sheet import read_sheet
-from gauge3d_models.tables import read_mat, sheet_features, sheet_ratings
 
 CLEAN = "content,mos,my_score\nant,1.5,30.25\nbée,4,41\n"
 
 
 def read(tmp_path, text, encoding="utf-8"):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-    sheet = read_sheet(tmp_path / "t.csv")
+    sheet = read_sheet(tmp_path / "t.csv", ("mos", "content"))
     return sheet_ratings(sheet, sheet.numbers("my_score"))
 
 
@@ -59,12 +59,12 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     ],
 )
 def test_a_faulty_or_ambiguous_table_names_the_cause(tmp_path, text, message):
-    with pytest.raises(ModelError, match=message):
+    with pytest.raises(InputError, match=message), as_input_errors():
         read(tmp_path, text)
 
 
 def test_another_encoding_is_refused(tmp_path):
-    with pytest.raises(ModelError, match="UTF-8"):
+    with pytest.raises(InputError, match="UTF-8"):
         read(tmp_path, CLEAN, "utf-16")
 
 
@@ -91,22 +91,22 @@ def test_mat_files_are_ordered_by_coefficient_scale_and_value(tmp_path):
     savemat(tmp_path / "Lab_features_tensor.mat", {"components": components})
     savemat(tmp_path / "Lab_mos_tensor.mat", {"mos": [[1], [2], [3], [4]]})
     ratings = read_mat(tmp_path / "Lab_mos_tensor.mat", contents=["a", "b"])
-    assert [FEATURE_NAMES[index] for index in np.flatnonzero(ratings.values[0])] == ["chroma_low_omega"]
+    assert [features_of("msissm").names[index] for index in np.flatnonzero(ratings.values[0])] == ["chroma_low_omega"]
     assert ratings.content.tolist() == ["a", "a", "b", "b"]
-    with pytest.raises(ModelError, match="--contents"):
+    with pytest.raises(InputError, match="--contents"):
         read_mat(tmp_path / "Lab_features_tensor.mat")
     whole = (tmp_path / "Lab_mos_tensor.mat").read_bytes()
     for damaged in (b"", b"mos\n1\n" * 40, whole[:60], whole[:-9]):
         (tmp_path / "Lab_mos_tensor.mat").write_bytes(damaged)
-        with pytest.raises(ModelError, match=r"cannot read .*Lab_mos_tensor\.mat"):
+        with pytest.raises(InputError, match=r"cannot read .*Lab_mos_tensor\.mat"):
             read_mat(tmp_path / "Lab_features_tensor.mat", contents=["a", "b"])
 
 
 @pytest.mark.parametrize("name", ["SJTU", "MPCCD"])
 def test_the_authors_files_equal_the_tables(data, name):
     published = read_mat(data / "ratings" / "original" / f"{name}_features_tensor.mat")
-    sheet = read_sheet(data / "ratings" / f"{name.lower()}.csv")
-    table = sheet_ratings(sheet, sheet_features(sheet))
+    sheet = read_sheet(data / "ratings" / f"{name.lower()}.csv", ("mos", "content"))
+    table = sheet_ratings(sheet, sheet_features(sheet, features_of("msissm")))
     assert published.content.tolist() == table.content.tolist()
     np.testing.assert_allclose(published.values, table.values, atol=1e-5)
     np.testing.assert_allclose(published.target, table.target, atol=1e-5)

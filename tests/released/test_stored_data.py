@@ -36,6 +36,7 @@ def server(tmp_path_factory):
 
 def test_a_finished_job_reads_as_it_did(server):
     assert_holds(server.job(ANSWERS["job"]["id"]), ANSWERS["job"])
+    assert [result["notes"] for result in server.job(ANSWERS["job"]["id"])["results"]] == [[], []]
 
 
 def test_a_finished_sweep_reads_as_it_did_and_has_its_report(server):
@@ -52,7 +53,8 @@ def test_a_queued_job_is_scored_from_the_stored_files(server):
 
 def test_a_stored_result_loads():
     stored = RESULTS["points"][0]["frames"][0]
-    assert gauge3d.Result.from_dict(stored).scores == stored["scores"]
+    result = gauge3d.Result.from_dict(stored)
+    assert (result.scores, result.notes) == (stored["scores"], [])
 
 
 def test_stored_results_gate_a_new_run_of_the_same_decodes(tmp_path):

@@ -2,12 +2,12 @@ import pytest
 
 from gauge3d import PointCloud
 from gauge3d.formats.ply import write_ply
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d_service.private_redis import private_redis
-from gauge3d_workers.attempts import Attempts
-from gauge3d_workers.files import FileStore, prepare_store
-from gauge3d_workers.jobs import JobStore, connect
+from gauge3d_workers.runtime.attempts import Attempts
 from gauge3d_workers.settings import Settings
+from gauge3d_workers.store.files import FileStore, prepare_store
+from gauge3d_workers.store.jobs import JobStore, connect
 from service.harness import Server
 
 

@@ -4,9 +4,9 @@ from io import BytesIO
 import pytest
 
 from gauge3d.sweep.plan import Comparison, Row
-from gauge3d_workers.expiry import DRAWING_SECONDS, Expiry
-from gauge3d_workers.records import StoredFile, Work
-from gauge3d_workers.sweeps import Plan, SweepStore
+from gauge3d_workers.store.expiry import DRAWING_SECONDS, Expiry
+from gauge3d_workers.store.records import StoredFile, Work
+from gauge3d_workers.store.sweeps import Plan, SweepStore
 
 
 @pytest.fixture

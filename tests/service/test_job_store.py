@@ -6,11 +6,11 @@ import pytest
 
 from gauge3d import Gauge3dError, Result
 from gauge3d.sweep.analysis import analyse
-from gauge3d_workers.attempts import SupersededError
-from gauge3d_workers.dispatch import Dispatcher
-from gauge3d_workers.keys import WAKEUPS
-from gauge3d_workers.records import StoredFile, Work
-from gauge3d_workers.sweeps import SweepStore
+from gauge3d_workers.store.dispatch import Dispatcher
+from gauge3d_workers.store.keys import WAKEUPS
+from gauge3d_workers.store.leases import SupersededError
+from gauge3d_workers.store.records import StoredFile, Work
+from gauge3d_workers.store.sweeps import SweepStore
 
 FILES = [StoredFile(name=f"{name}.ply", sha256=name * 64) for name in "abc"]
 WORK = Work(team="red", reference=FILES[0], distorted=FILES[1:])

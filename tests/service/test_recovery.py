@@ -9,8 +9,8 @@ import pytest
 from redis import Redis
 
 from gauge3d_service.private_redis import private_url
-from gauge3d_workers import keys
-from gauge3d_workers.records import file_name
+from gauge3d_workers.store import keys
+from gauge3d_workers.store.records import file_name
 from service.harness import Command, Server, eventually, has_ended, kill, local_results, untimed
 
 

@@ -17,10 +17,10 @@ from gauge3d import Client
 from gauge3d.sweep.local import run_sweep
 from gauge3d.sweep.manifest import read_manifest
 from gauge3d_service.private_redis import answers, find_redis
-from gauge3d_workers import keys
-from gauge3d_workers.dispatch import Dispatcher, create_celery
-from gauge3d_workers.jobs import connect
 from gauge3d_workers.settings import Settings
+from gauge3d_workers.store import keys
+from gauge3d_workers.store.dispatch import Dispatcher, create_celery
+from gauge3d_workers.store.jobs import connect
 from service.harness import ENVIRONMENT, Command, Server, assert_problem, eventually, local_results, program, untimed
 
 

@@ -18,7 +18,7 @@ from gauge3d.sweep.manifest import read_manifest
 from gauge3d.sweep.outputs import FILES
 from gauge3d.sweep.plan import Comparison, Row
 from gauge3d_models.catalog import DEFAULT_MODEL, find_model
-from gauge3d_workers.sweeps import split
+from gauge3d_workers.store.sweeps import split
 from service.harness import ENVIRONMENT, assert_problem, local_results, program, run_gauge3d, untimed
 from sweep.made_up import delta
 

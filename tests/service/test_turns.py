@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from gauge3d import Scorer
-from gauge3d_workers import keys
-from gauge3d_workers.execution import Executor
-from gauge3d_workers.records import StoredFile, Work
-from gauge3d_workers.stats import Stats
+from gauge3d_workers.runtime.execution import Executor
+from gauge3d_workers.runtime.stats import Stats
+from gauge3d_workers.store import keys
+from gauge3d_workers.store.records import StoredFile, Work
 from service.harness import local_results, untimed
 
 

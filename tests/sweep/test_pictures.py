@@ -7,11 +7,11 @@ from PIL import Image
 
 import gauge3d
 from gauge3d import Mesh, Options, PointCloud, Scorer
-from gauge3d.mesh import Texture
+from gauge3d.geometry.mesh import Texture
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d.pictures import options_for
 from gauge3d.pictures.error_map import ErrorMapper
 from gauge3d.pictures.render import Camera, render
-from gauge3d.sample import sample_cloud
 
 SQUARE, HALVES = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], float), np.array([[0, 1, 2], [0, 2, 3]])
 RED, GREEN, BLUE = 255 * np.eye(3, dtype=np.uint8)

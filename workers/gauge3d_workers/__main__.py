@@ -8,11 +8,11 @@ from contextlib import suppress
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from redis import RedisError
 
-from gauge3d_workers.dispatch import create_celery
 from gauge3d_workers.lifetime import repeat, stop_with_supervisor
-from gauge3d_workers.roster import worker_name
+from gauge3d_workers.runtime.watchdog import Watchdog
 from gauge3d_workers.settings import Settings
-from gauge3d_workers.watchdog import Watchdog
+from gauge3d_workers.store.dispatch import create_celery
+from gauge3d_workers.store.roster import worker_name
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
         warnings.simplefilter("ignore", advice)
     settings = Settings.load()
     watchdog = Watchdog(worker_name(os.getpid()), settings)
-    worker = create_celery(settings).Worker(
+    worker = create_celery(settings, "gauge3d_workers.runtime.tasks").Worker(
         hostname=watchdog.name,
         loglevel="WARNING",
         quiet=True,

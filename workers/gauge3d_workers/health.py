@@ -3,9 +3,9 @@
 import socket
 import sys
 
-from gauge3d_workers.jobs import connect
-from gauge3d_workers.roster import Roster
 from gauge3d_workers.settings import Settings
+from gauge3d_workers.store.jobs import connect
+from gauge3d_workers.store.roster import Roster
 
 if __name__ == "__main__":
     hosts = [

@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from redis.connection import parse_url
 
 from gauge3d import InputError
-from gauge3d.options import DEVICES, check_choice
+from gauge3d.compute import DEVICES
+from gauge3d.errors import check_choice
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gauge3d import Client, PointCloud
 from gauge3d.formats.ply import write_ply
-from gauge3d.sample import sample_cloud
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d.sweep.plan import Row
 from gauge3d_cli.commands.sweep import present
 from gauge3d_cli.outputs import add_out_flag, report_problems

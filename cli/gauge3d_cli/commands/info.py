@@ -4,13 +4,13 @@ import argparse
 import json
 from typing import Any
 
-from gauge3d.cloud import PointCloud
 from gauge3d.compute import get_device
 from gauge3d.errors import InputError
-from gauge3d.loading import Input
-from gauge3d.mesh import Mesh
-from gauge3d.metrics.base import Subject
+from gauge3d.formats.loading import Input
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
 from gauge3d.metrics.mpeg.peak import default_peak
+from gauge3d.metrics.subject import Subject
 from gauge3d.spatial.index import distinct_runs, sort_points
 from gauge3d.surface.weld import weld
 from gauge3d_cli.table import printable
@@ -23,25 +23,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source = Input(args.file, "file")
-    model = source.take()
-    is_mesh = isinstance(model, Mesh)
-    textured = isinstance(model, Mesh) and model.texture is not None
-    cloud = PointCloud(model.points) if isinstance(model, Mesh) else model
-    distinct = _count_distinct(cloud)
+    geometry = source.take()
+    positions = geometry if isinstance(geometry, PointCloud) else PointCloud(geometry.points)
     facts = {
-        "kind": "mesh" if is_mesh else "cloud",
+        "kind": geometry.kind,
         "faces": 0,
         "dropped": 0,
         **source.describe(),
-        "duplicates": len(cloud) - distinct,
-        "kept": _welded(model) if isinstance(model, Mesh) else {"points": len(cloud), "faces": 0},
-        "color": textured or model.colors is not None,
-        "texture": textured,
-        "normals": model.normals is not None,
-        "reflectance": cloud.reflectance is not None,
-        "min": model.low.tolist(),
-        "max": model.high.tolist(),
-        "bit_depth": _bit_depth(cloud),
+        "duplicates": len(positions) - _count_distinct(positions),
+        "kept": _welded(geometry) if isinstance(geometry, Mesh) else {"points": len(positions), "faces": 0},
+        "color": geometry.has("colors"),
+        "texture": geometry.has("texture"),
+        "normals": geometry.normals is not None,
+        "reflectance": geometry.has("reflectance"),
+        "min": geometry.low.tolist(),
+        "max": geometry.high.tolist(),
+        "bit_depth": _bit_depth(positions),
     }
     if args.json:
         print(json.dumps(facts, indent=1, allow_nan=False))

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from gauge3d import InputError
-from gauge3d.options import DEVICES
+from gauge3d.compute import DEVICES
 
 _NUMBER: dict[str, Any] = {"type": int, "nargs": "?", "const": 1}  # A bare flag means 1.
 _SWITCH: dict[str, Any] = {"choices": (0, 1), "default": 0}

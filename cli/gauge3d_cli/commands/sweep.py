@@ -10,7 +10,10 @@ from gauge3d.sweep.baseline import read_baseline
 from gauge3d.sweep.bd import LEAST_POINTS
 from gauge3d.sweep.manifest import read_manifest
 from gauge3d.sweep.outputs import to_json, write_outputs
-from gauge3d.sweep.plan import Comparison, Document, Row
+from gauge3d.sweep.plan import Comparison, Row
+from gauge3d.sweep.results import (
+    SweepResults,
+)
 from gauge3d_cli.outputs import Pair, add_output_flags, report_problems, write_error_maps, writing_to
 from gauge3d_cli.progress import client_with_bar, progress_bar
 from gauge3d_cli.scoring_flags import add_scoring_flags, device_from, options_from
@@ -66,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     return report_problems(problems) or (0 if results["passed"] else GATE_MISSED)
 
 
-def present(results: Document, folder: Path, as_json: bool = False) -> list[Problem]:
+def present(results: SweepResults, folder: Path, as_json: bool = False) -> list[Problem]:
     """Print the results and write their files. Returns the problems of the decodes that could not be scored."""
     try:
         with writing_to(folder):
@@ -77,7 +80,7 @@ def present(results: Document, folder: Path, as_json: bool = False) -> list[Prob
     return [frame["error"] for point in results["points"] for frame in point["frames"] if frame["error"]]
 
 
-def _print(results: Document, as_json: bool) -> None:
+def _print(results: SweepResults, as_json: bool) -> None:
     if as_json:
         print(to_json(results), end="", flush=True)
         return

@@ -6,11 +6,12 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from gauge3d.errors import DeviceError, Gauge3dError
-from gauge3d.options import DEVICES, check_choice
+from gauge3d.errors import DeviceError, Gauge3dError, check_choice
 
 if TYPE_CHECKING:
     from gauge3d.compute.device import Device
+
+DEVICES = ("auto", "cpu", "cuda")
 
 _CUDA = re.compile(r"CUDA|CudaAPIError|CUBLAS|cusolver")
 _OUT_OF_MEMORY = re.compile(r"out.of.memory|ALLOC_FAILED", re.IGNORECASE)
@@ -32,7 +33,7 @@ def get_device(name: str) -> "Device":
     """The device of that name. `auto` is the GPU if there is one and the CUDA extra is installed."""
     check_choice("device", name, DEVICES)
     if name == "cpu" or (name == "auto" and not gpu_count()):
-        from gauge3d.compute.cpu import CpuDevice
+        from gauge3d.compute.backends.cpu.device import CpuDevice
 
         return CpuDevice() if name == "cpu" else get_device("cpu")
     if not gpu_count():
@@ -45,7 +46,7 @@ def get_device(name: str) -> "Device":
             raise DeviceError(f"device 'cuda' was asked for, but {missing}") from None
         logging.getLogger("gauge3d").warning("There is a GPU, but %s: scoring on the CPU.", missing)
         return get_device("cpu")
-    from gauge3d.compute.cuda import CudaDevice
+    from gauge3d.compute.backends.cuda.device import CudaDevice
 
     return CudaDevice() if name == "cuda" else get_device("cuda")
 

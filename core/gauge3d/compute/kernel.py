@@ -1,19 +1,16 @@
-"""Kernels: plain Python functions that every device compiles from the same source.
+"""Kernels: plain Python functions that every device compiles from the same source. docs/kernels.md is the guide.
 
 A kernel takes the number of a work item and then its arguments: arrays, numbers and tuples of them. It may call
 functions marked `@inline`, and the primitives in `lanes`. It allocates nothing and returns nothing, and it
 indexes single elements, never with a negative number.
 """
 
-import hashlib
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
-from gauge3d.compute import lanes
+from gauge3d.compute.memory import once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,14 +21,25 @@ KERNELS: list["Kernel"] = []
 _INLINED: set[Callable[..., Any]] = set()
 
 
+class KernelError(TypeError):
+    """A kernel breaks a rule of the language. The message says where, and what to write instead."""
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel:
     body: Callable[..., None]
     grain: int
 
     @property
+    @once
     def is_roomy(self) -> bool:
-        return "roomy" in self.body.__code__.co_names
+        """Whether it, or any function that it calls, uses `lanes.roomy`."""
+        return _mentions(self.body, "roomy")
+
+    @once
+    def with_constants(self, **constants: int) -> "Kernel":
+        """A copy whose body sees other values for some of its module's constants. Each is compiled apart."""
+        return Kernel(FunctionType(self.body.__code__, self.body.__globals__ | constants), self.grain)
 
 
 def kernel(grain: int) -> Callable[[Callable[..., None]], Kernel]:
@@ -50,52 +58,15 @@ def inline(function: Function) -> Function:
     return function
 
 
-class Binder:
-    """Makes one device's copy of a kernel, in which `lanes` and the inlined functions mean that device's own."""
-
-    def __init__(self, device_lanes: object, jit: Callable[[FunctionType], Any]) -> None:
-        self._lanes = device_lanes
-        self._jit = jit
-        self._bound: dict[Callable[..., Any], Any] = {}
-
-    def entry(self, name: str, launcher: Callable[..., None], target: Kernel) -> FunctionType:
-        """A copy of `launcher` whose global `body` is the kernel."""
-        entry = FunctionType(launcher.__code__, launcher.__globals__ | {"body": self._bind(target.body)})
-        entry.__qualname__ = entry.__name__ = name
-        return entry
-
-    def _bind(self, function: Callable[..., Any]) -> Any:
-        if function not in self._bound:
-            scope = dict(function.__globals__)
-            for name in function.__code__.co_names:
-                if scope.get(name) is lanes:
-                    scope[name] = self._lanes
-                elif _is_inlined(scope.get(name)):
-                    scope[name] = self._bind(scope[name])
-            self._bound[function] = self._jit(FunctionType(function.__code__, scope))
-        return self._bound[function]
-
-
-def _is_inlined(value: object) -> bool:
+def is_inlined(value: object) -> TypeGuard[FunctionType]:
     return isinstance(value, FunctionType) and value in _INLINED
 
 
-def compiled_name(target: Kernel, arguments: tuple[Any, ...], salt: bytes) -> str:
-    """A name for a cache, with a digest of all the code and constants that go into the kernel for these types."""
-    digest = hashlib.sha256(f"{_digest(target.body)}{types_of(arguments)}".encode() + salt).hexdigest()
-    return f"{target.body.__name__.strip('_')}_{digest[:16]}"
-
-
-@cache
-def _digest(function: Callable[..., Any]) -> str:
-    code = function.__code__
-    parts: list[object] = [code.co_code, code.co_consts, code.co_names]
-    for value in map(function.__globals__.get, code.co_names):
-        if _is_inlined(value):
-            parts.append(_digest(value))
-        elif isinstance(value, int | float | tuple):
-            parts.append(value)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+def _mentions(function: Callable[..., Any], name: str) -> bool:
+    names = function.__code__.co_names
+    return name in names or any(
+        is_inlined(own) and _mentions(own, name) for own in map(function.__globals__.get, names)
+    )
 
 
 def types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -106,9 +77,3 @@ def types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         else (getattr(item, "dtype", type(item)), getattr(item, "ndim", 0))
         for item in arguments
     )
-
-
-@cache
-def announce_compiling(device: str) -> None:
-    """Tell a waiting user, once, what takes so long."""
-    logging.getLogger("gauge3d").warning("gauge3d: compiling %s kernels. They are cached for later runs.", device)

@@ -5,7 +5,7 @@ item: `ids` gives its number, and whatever derives from that holds one value per
 array indexing work on such values as usual. Control flow is shared by the packet, so a kernel chooses with `where`,
 and branches only on `some`, in such a way that the extra work leaves the other lanes as they were.
 
-These definitions are the one-lane versions, which CUDA compiles. `simd` has the CPU's.
+These definitions are the one-lane versions, which CUDA compiles. `backends.cpu.simd` has the CPU's.
 """
 
 import math
@@ -30,7 +30,10 @@ def local(size: int, dtype: type) -> Any:
 
 
 def roomy(size: int, dtype: type) -> Any:
-    """Like `local`, for one array of up to 12 kB. A GPU keeps it on the chip, and so runs few threads at a time."""
+    """Like `local`, for a kernel's one large array, of up to 12 kB.
+
+    A GPU keeps it in fast shared memory, which leaves room for only a few threads at a time.
+    """
     return np.empty(size, dtype)
 
 

@@ -8,10 +8,10 @@ from gauge3d.errors import blame
 from gauge3d.formats.side_files import Folder
 
 if TYPE_CHECKING:
-    from gauge3d.mesh import Model
+    from gauge3d.geometry.base import Geometry
 
 
-def read(path: str | os.PathLike[str]) -> "Model":
+def read(path: str | os.PathLike[str]) -> "Geometry":
     """Read a file: a `Mesh` if it has faces, and otherwise a `PointCloud`.
 
     Anything wrong with it raises an `InputError` that names the file and the cause.

@@ -17,7 +17,7 @@ from gauge3d.formats import file as files
 from gauge3d.formats.compression import plain_name
 from gauge3d.formats.limits import MAX_BYTES, check_limit, malformed, truncated, unsupported
 from gauge3d.formats.side_files import SideFiles, match_case
-from gauge3d.mesh import Model
+from gauge3d.geometry.base import Geometry
 
 _MODELS = (".obj", ".ply", ".off", ".stl", ".glb", ".drc", ".pcd", ".las", ".laz", ".xyz", ".pts", ".npy", ".npz")
 _TABLES = (".csv", ".txt", ".asc", ".bin")
@@ -65,7 +65,7 @@ class _Members(SideFiles):
         return "is not in the zip"
 
 
-def parse(file: files.File) -> Model:
+def parse(file: files.File) -> Geometry:
     archive = _Members(file.content)
     names = list(archive.members)
     if names and all(name.endswith(".npy") for name in names):

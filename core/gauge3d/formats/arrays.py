@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.errors import InputError
 from gauge3d.formats.columns import KNOWN_NAMES, Attributes, by_name, by_position, fields, find
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_held, check_points, malformed, unsupported
-from gauge3d.mesh import Mesh, Model
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
 
 _KEYS = {
     "points": ["points", "xyz", "vertices", "positions", "pos", "coords", "coord"],
@@ -29,7 +30,7 @@ def parse(file: File) -> PointCloud:
     return PointCloud(**_attributes(_view(file.content)))
 
 
-def parse_several(members: Mapping[str, Callable[[], NDArray[np.uint8]]]) -> Model:
+def parse_several(members: Mapping[str, Callable[[], NDArray[np.uint8]]]) -> Geometry:
     """From the arrays of an .npz, by their names in lower case. Only those that are needed are loaded."""
     if len(members) == 1:
         return PointCloud(**_attributes(_view(next(iter(members.values()))())))

@@ -7,10 +7,11 @@ import DracoPy
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_points, malformed, truncated
-from gauge3d.mesh import Mesh, Model
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
 
 _HEADER = struct.Struct("<7xBxHI")  # whether it is a mesh, flags, and a cloud's number of points
 _HAS_METADATA = 0x8000
@@ -28,7 +29,7 @@ def decode(content: NDArray[np.uint8]) -> Any:
         raise malformed(f"the Draco data is damaged or incomplete ({error})") from None
 
 
-def parse(file: File) -> Model:
+def parse(file: File) -> Geometry:
     decoded = decode(file.content)
     found = {attribute["attribute_type"]: attribute["data"] for attribute in reversed(decoded.attributes)}
     points, colors, normals = (found.get(DracoPy.AttributeType[name]) for name in ("POSITION", "COLOR", "NORMAL"))

@@ -13,7 +13,7 @@ from gauge3d.errors import InputError
 from gauge3d.formats import compression
 from gauge3d.formats.limits import MAX_BYTES, check_limit, unsupported
 from gauge3d.formats.side_files import SideFiles
-from gauge3d.mesh import Model
+from gauge3d.geometry.base import Geometry
 
 _BOM = b"\xef\xbb\xbf"
 _HEAD = 1 << 16
@@ -84,15 +84,15 @@ def read_bytes(path: Path) -> NDArray[np.uint8]:
         raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
 
 
-def parse(file: File) -> Model:
+def parse(file: File) -> Geometry:
     file = replace(file, name=compression.plain_name(file.name))
     if compression.is_compressed(file.head(4)):
         file = replace(file, content=np.frombuffer(compression.decompress(file.content.data), np.uint8))
     if file.head(3) == _BOM:
         file = replace(file, content=file.content[3:])
     with np.errstate(all="ignore"):  # Files hold NaN and overflowing numbers; the readers check what they cast.
-        model: Model = import_module(f"gauge3d.formats.{_reader_for(file)}").parse(file)
-    return model
+        geometry: Geometry = import_module(f"gauge3d.formats.{_reader_for(file)}").parse(file)
+    return geometry
 
 
 def _reader_for(file: File) -> str:

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.errors import InputError
 from gauge3d.formats.file import File
 from gauge3d.formats.gltf import Container
 from gauge3d.formats.limits import MAX_FACES, check_limit, check_points, malformed, unsupported
 from gauge3d.formats.side_files import Material
 from gauge3d.formats.textures import build_texture
-from gauge3d.mesh import Mesh, Model
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
 
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _DRACO = "KHR_draco_mesh_compression"
@@ -33,7 +34,7 @@ class _Part:
     material: int
 
 
-def parse(file: File) -> Model:
+def parse(file: File) -> Geometry:
     try:
         return _assemble(Container(file.content))
     except InputError:
@@ -42,7 +43,7 @@ def parse(file: File) -> Model:
         raise malformed(f"the glTF document does not follow the specification: {repr(error)[:200]}") from None
 
 
-def _assemble(glb: Container) -> Model:
+def _assemble(glb: Container) -> Geometry:
     for name in glb.document.get("extensionsRequired", ()):
         if not name.startswith(_UNDERSTOOD):
             raise unsupported(f"it needs the glTF extension {name[:80]}, which is not read")
@@ -164,8 +165,8 @@ def _base_color(glb: Container, number: int) -> tuple[list[float], dict[str, Any
     material = glb.item("materials", number)
     if older := material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness"):
         return older.get("diffuseFactor", [1, 1, 1]), older.get("diffuseTexture")
-    model = material.get("pbrMetallicRoughness", {})
-    return model.get("baseColorFactor", [1, 1, 1]), model.get("baseColorTexture")
+    shading = material.get("pbrMetallicRoughness", {})
+    return shading.get("baseColorFactor", [1, 1, 1]), shading.get("baseColorTexture")
 
 
 def _material(glb: Container, number: int) -> Material:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_points, truncated, unsupported
+from gauge3d.geometry.cloud import PointCloud
 
 _SAMPLE = 4096
 _FEWEST = 64  # rows from which their width can be told

@@ -9,12 +9,12 @@ import lazrs
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.compute.threads import in_chunks, thread_count
 from gauge3d.errors import InputError
 from gauge3d.formats.columns import side_by_side
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import MAX_BYTES, check_held, check_limit, check_points, malformed, truncated
+from gauge3d.geometry.cloud import PointCloud
 
 _SMALLEST_HEADER, _VLR_HEADER = 227, 54
 _UNCHUNKED = 1  # the compressor of the first LASzip

@@ -5,7 +5,6 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_points
 from gauge3d.formats.polygons import runs, triangulate
@@ -13,12 +12,14 @@ from gauge3d.formats.side_files import Material, read_materials, statement
 from gauge3d.formats.text import Lines, split_lines
 from gauge3d.formats.textures import build_texture
 from gauge3d.formats.tokeniser import JOINED, NUMBER, WORD
-from gauge3d.mesh import Mesh, Model, Texture
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh, Texture
 
 _CONTINUATION = re.compile(rb"(#[^\r\n]*)|\\(?<=[ \t]\\)(?:\r\n|\r|\n)")  # A comment ends with its line.
 
 
-def parse(file: File) -> Model:
+def parse(file: File) -> Geometry:
     content = file.content
     if (content == ord("\\")).any():
         content = np.frombuffer(_CONTINUATION.sub(lambda found: found[1] or b" ", content.data), np.uint8)

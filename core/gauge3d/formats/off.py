@@ -2,18 +2,19 @@
 
 import re
 
-from gauge3d.cloud import PointCloud
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_held, check_points, malformed, truncated, unsupported
 from gauge3d.formats.polygons import runs, triangulate
 from gauge3d.formats.text import split_lines
-from gauge3d.mesh import Mesh, Model
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
 
 # ModelNet's files have the counts straight after the keyword.
 _KEYWORD = re.compile(rb"(?i)(ST)?(C?)(N?)(C?)OFF([^#]*)")
 
 
-def parse(file: File) -> Model:
+def parse(file: File) -> Geometry:
     lines = split_lines(file.content)
     keyword = _KEYWORD.match(lines.text(0)) if len(lines) else None
     if keyword is None or b"BINARY" in keyword[5].upper():

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.formats.columns import by_name
 from gauge3d.formats.file import File
 from gauge3d.formats.header import split_header
 from gauge3d.formats.limits import check_held, check_points, check_spent, malformed
 from gauge3d.formats.text import split_lines
+from gauge3d.geometry.cloud import PointCloud
 
 _TYPE = re.compile(r"[iu][1248]|f[48]")
 _MOST_LZF_EXPANDS = 88  # Three bytes stand for at most 264.

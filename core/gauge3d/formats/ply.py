@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.formats.columns import NAMES, Attributes, by_name, find
 from gauge3d.formats.file import File
 from gauge3d.formats.header import split_header
@@ -18,7 +17,9 @@ from gauge3d.formats.polygons import triangulate
 from gauge3d.formats.side_files import Material, image_file, ply_images
 from gauge3d.formats.text import split_lines
 from gauge3d.formats.textures import build_texture
-from gauge3d.mesh import Mesh, Model
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
 
 _TYPES = {
     name: code
@@ -40,7 +41,7 @@ _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": 
 _UV_NAMES = ["s t", "u v", "texture_u texture_v", "texture_s texture_t"]
 
 
-def parse(file: File) -> Model:
+def parse(file: File) -> Geometry:
     encoding, elements, start = _parse_header(file)
     if "vertex" not in elements:
         check_points(0)
@@ -135,7 +136,7 @@ def _to_mesh(file: File, images: list[str], attributes: Attributes, vertices: Re
     return Mesh(points, triangles.from_corners(corners), colors, texture, attributes.get("normals"), len(sizes), note)
 
 
-def write_ply(path: str | os.PathLike[str], cloud: Model) -> None:
+def write_ply(path: str | os.PathLike[str], cloud: Geometry) -> None:
     """Write a cloud, or a mesh without its texture, as binary PLY."""
     columns = {
         name: column

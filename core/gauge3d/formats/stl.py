@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_held, check_points, malformed, truncated
 from gauge3d.formats.text import split_lines
-from gauge3d.mesh import Mesh
+from gauge3d.geometry.mesh import Mesh
 
 _HEADER, _TRIANGLE = 84, 50
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.errors import InputError
 from gauge3d.formats.columns import KNOWN_NAMES, NAMES, Attributes, by_name, by_position, find
 from gauge3d.formats.file import FORMATS, File
 from gauge3d.formats.limits import MAX_PREAMBLE, check_held, check_limit, check_points, malformed, unsupported
 from gauge3d.formats.text import Lines, split_lines
 from gauge3d.formats.tokeniser import EMPTY
+from gauge3d.geometry.cloud import PointCloud
 
 _NUMBER = re.compile(r"(?i)[-+]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)")
 # A number as it may also be typeset, or kept in accounts: 1'234.5, (1.5), 1.5-.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gauge3d.errors import InputError
 from gauge3d.formats.limits import MAX_PIXELS, check_limit
 from gauge3d.formats.side_files import Material
-from gauge3d.mesh import Texture
+from gauge3d.geometry.mesh import Texture
 
 _IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "TGA", "PPM", "GIF")
 

@@ -1,39 +1,120 @@
-"""The registry of metrics. Listing them imports no numerical code."""
+"""The registry: every metric, with every fact about its scores and options. Listing them imports no numerical code."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from gauge3d.metrics.facts import MetricInfo, Option, Score
 
 if TYPE_CHECKING:
     from gauge3d.metrics.base import Prepared
 
+_MODEL = Option("model", str, "the model that turns MS-ISSM features into a score")
+_SOLVER = Option("solver", str, "how MS-ISSM solves its patches", "fused", ("fused", "qr"))
+_PEAK = Option(
+    "peak",
+    float,
+    "peak of the geometry PSNRs (default: 2^bits - 1 if voxelised, else the box diagonal)",
+    limits=(1e-100, 1e100),
+)
+_NORMALS = Option("normals", Path, "a cloud with the reference's positions and its normals, for d2")
+_SALIENCY = Option(
+    "saliency", list, "a saliency method for tpdmvs (default: ms and mslce)", choices=("ms", "mssp", "mslce")
+)
 
-@dataclass(frozen=True)
-class MetricInfo:
-    """One metric. `version` changes whenever its scores do. Metrics that share their work share a `module`."""
+_MSISSM_AXES = ("luma", "chroma", "curvature"), ("high", "medium", "low"), ("a", "b", "c", "d", "omega")
 
-    module: str
-    version: int
-    scores: tuple[str, ...]
-    better: str
-    needs: tuple[str, ...] = ()
-    default: tuple[str, ...] = ()  # The kinds of reference that get it when no metric is named.
+
+def _psnr(key: str, error: str, rate: Literal["geometry", "attributes"], main: bool = True) -> Score:
+    return Score(key, f"PSNR of {error}", unit="dB", format=".2f", rate=rate, main=main)
+
+
+def _geometry_scores(metric: str, distance: str) -> tuple[Score, ...]:
+    return (
+        Score(f"{metric}_mse", f"Mean squared {distance}", "lower", "squared units", ".4g", "geometry", main=False),
+        _psnr(f"{metric}_psnr", f"the mean squared {distance}", "geometry"),
+        _psnr(f"{metric}_hausdorff_psnr", f"the largest {distance}", "geometry", main=False),
+    )
 
 
 METRICS = {
-    "msissm": MetricInfo("msissm", 1, ("msissm",), "higher", ("colors",), ("cloud",)),
-    "tpdm": MetricInfo("tpdm", 1, ("tpdm",), "lower", ("faces",)),
-    "tpdmvs": MetricInfo("tpdm", 1, ("tpdmvs",), "lower", ("faces",), ("mesh",)),
-    "d1": MetricInfo("mpeg", 1, ("d1_mse", "d1_psnr", "d1_hausdorff_psnr"), "higher", (), ("cloud", "mesh")),
-    "d2": MetricInfo("mpeg", 1, ("d2_mse", "d2_psnr", "d2_hausdorff_psnr"), "higher", (), ("cloud", "mesh")),
-    "color": MetricInfo("mpeg", 1, ("y_psnr", "cb_psnr", "cr_psnr", "yuv_psnr"), "higher", ("colors",), ("cloud",)),
-    "reflectance": MetricInfo("mpeg", 1, ("reflectance_psnr",), "higher", ("reflectance",)),
-    "pcqm": MetricInfo("pcqm", 1, ("pcqm",), "lower", ("colors",)),
+    "msissm": MetricInfo(
+        module="msissm",
+        version=1,
+        scores=(Score("msissm", "Predicted opinion of viewers, 0 to 1, from local implicit functions"),),
+        needs=("colors",),
+        default=("cloud",),
+        options=(_MODEL, _SOLVER),
+        conditions={"model": "model_sha256"},
+        features=tuple(map("_".join, product(*_MSISSM_AXES))),
+        error_maps=("msissm",),
+    ),
+    "tpdm": MetricInfo(
+        module="tpdm",
+        version=1,
+        scores=(Score("tpdm", "Change of the surface's curvature, pooled by area", "lower"),),
+        needs=("faces",),
+        error_maps=("tpdm",),
+    ),
+    "tpdmvs": MetricInfo(
+        module="tpdm",
+        version=1,
+        scores=(Score("tpdmvs", "Change of the surface's curvature, pooled by visual saliency", "lower"),),
+        needs=("faces",),
+        default=("mesh",),
+        options=(_SALIENCY,),
+        error_maps=("saliency",),
+    ),
+    "d1": MetricInfo(
+        module="mpeg",
+        version=1,
+        scores=_geometry_scores("d1", "distance from point to point"),
+        default=("cloud", "mesh"),
+        options=(_PEAK,),
+        error_maps=("d1",),
+    ),
+    "d2": MetricInfo(
+        module="mpeg",
+        version=1,
+        scores=_geometry_scores("d2", "distance from point to plane"),
+        default=("cloud", "mesh"),
+        options=(_PEAK, _NORMALS),
+        conditions={"peak": "peak", "normals": "normals", "normals file": "normals_file.sha256"},
+    ),
+    "color": MetricInfo(
+        module="mpeg",
+        version=1,
+        scores=(
+            _psnr("y_psnr", "luma", "attributes"),
+            _psnr("cb_psnr", "blue chroma", "attributes"),
+            _psnr("cr_psnr", "red chroma", "attributes"),
+            _psnr("yuv_psnr", "colour: (6 Y + Cb + Cr) / 8", "attributes"),
+        ),
+        needs=("colors",),
+        default=("cloud",),
+        error_maps=("color",),
+    ),
+    "reflectance": MetricInfo(
+        module="mpeg",
+        version=1,
+        scores=(_psnr("reflectance_psnr", "reflectance", "attributes"),),
+        needs=("reflectance",),
+    ),
+    "pcqm": MetricInfo(
+        module="pcqm",
+        version=1,
+        scores=(Score("pcqm", "Change of local curvature and lightness", "lower", format=".6f"),),
+        needs=("colors",),
+    ),
 }
 
+SCORES = {score.key: score for info in METRICS.values() for score in info.scores}
+METRIC_OF = {score.key: metric for metric, info in METRICS.items() for score in info.scores}
+METRIC_OPTIONS = {option.name: option for info in METRICS.values() for option in info.options}
 # Each kind of error map, and the metric that it comes from.
-ERROR_MAPS = {"d1": "d1", "color": "color", "msissm": "msissm", "tpdm": "tpdm", "saliency": "tpdmvs"}
+ERROR_MAPS = {kind: metric for metric, info in METRICS.items() for kind in info.error_maps}
 
 
 def by_module(metrics: Iterable[str]) -> dict[str, list[str]]:
@@ -41,6 +122,11 @@ def by_module(metrics: Iterable[str]) -> dict[str, list[str]]:
     for metric in metrics:
         modules.setdefault(METRICS[metric].module, []).append(metric)
     return modules
+
+
+def options_of(module: str) -> dict[str, Option]:
+    """The options of all the module's metrics."""
+    return {option.name: option for metric in by_module(METRICS)[module] for option in METRICS[metric].options}
 
 
 def load_module(module: str) -> "type[Prepared]":

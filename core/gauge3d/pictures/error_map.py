@@ -10,13 +10,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from gauge3d.cloud import PointCloud
+from gauge3d.formats.loading import Input
 from gauge3d.formats.ply import write_ply
-from gauge3d.loading import Input
-from gauge3d.mesh import Mesh
+from gauge3d.formats.source import Source
 from gauge3d.pictures.render import Camera, render
 from gauge3d.scoring import Scorer
-from gauge3d.source import Source
 
 _DPI = 100
 _TOP_PERCENTILE = 99  # A few outliers would otherwise leave the rest dark.
@@ -37,8 +35,7 @@ class ErrorMapper:
         errors = self._scorer.local_errors(distorted, self._kind)
         top = float(np.percentile(errors.values, _TOP_PERCENTILE) or errors.values.max() or 1)
         scale = ScalarMappable(Normalize(0, top), colormaps["viridis"])
-        colors, shape = scale.to_rgba(errors.values, bytes=True)[:, :3], errors.geometry
-        heat = Mesh(shape.points, shape.faces, colors) if isinstance(shape, Mesh) else PointCloud(shape.points, colors)
+        heat = errors.geometry.painted(scale.to_rgba(errors.values, bytes=True)[:, :3])
         with tempfile.TemporaryDirectory() as folder:
             write_ply(path := Path(folder, "map.ply"), heat)
             ply = path.read_bytes()

@@ -1,5 +1,6 @@
 """A small orthographic renderer for clouds and meshes, which needs no display and no OpenGL."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from gauge3d.cloud import PointCloud
-from gauge3d.mesh import Mesh
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
 
 Array = NDArray[Any]
 
@@ -43,16 +45,13 @@ class Camera:
         return np.asarray((points - self._centre) @ self._axes + self._shift)
 
 
-def render(shape: PointCloud | Mesh, camera: Camera) -> NDArray[np.uint8]:
+def render(geometry: Geometry, camera: Camera) -> NDArray[np.uint8]:
     """(height, width, 3). What lies outside the camera's frame is cut off."""
-    seen = camera.project(shape.points)
-    colors = np.full((len(seen), 3), _GREY, np.uint8) if shape.colors is None else shape.colors
+    seen = camera.project(geometry.points)
+    colors = np.full((len(seen), 3), _GREY, np.uint8) if geometry.colors is None else geometry.colors
     nearest = np.full((camera.height, camera.width), np.inf)
     image = np.full((*nearest.shape, 3), _BACKGROUND, np.uint8)
-    if isinstance(shape, Mesh):
-        _draw_mesh(image, nearest, seen[shape.faces], shape, colors)
-    else:
-        _draw_cloud(image, nearest, seen, colors, 1.0 if shape.colors is None else 0.3)
+    _DRAW[geometry.kind](image, nearest, seen, geometry, colors)
     return image
 
 
@@ -61,7 +60,7 @@ def _keep_nearest(nearest: Array, rows: Array, columns: Array, depths: Array, nu
     np.minimum.at(nearest.reshape(-1), rows * nearest.shape[1] + columns, keys)
 
 
-def _draw_cloud(image: Array, nearest: Array, seen: Array, colors: Array, relief: float) -> None:
+def _draw_cloud(image: Array, nearest: Array, seen: Array, cloud: PointCloud, colors: Array) -> None:
     """Each point is a square as wide as the gaps between points, darkened where its neighbours are nearer."""
     (inside,) = np.nonzero(((seen[:, :2] >= 0) & (seen[:, :2] < nearest.shape[::-1])).all(axis=1))
     if len(inside) == 0:
@@ -79,11 +78,13 @@ def _draw_cloud(image: Array, nearest: Array, seen: Array, colors: Array, relief
     depth[covered] = seen[numbers, 2]
     depth = ndimage.uniform_filter(depth, size + 1)
     behind = (depth - ndimage.minimum_filter(depth, 2 * size + 1))[covered] / size
+    relief = 1.0 if cloud.colors is None else 0.3
     image[covered] = colors[numbers] * (1 - 0.7 * relief * behind / (behind + 3))[:, None]
 
 
-def _draw_mesh(image: Array, nearest: Array, corners: Array, mesh: Mesh, colors: Array) -> None:
-    """Fill the pixels whose centres lie in each triangle, lit from the camera. `corners` is (m, 3, 3)."""
+def _draw_mesh(image: Array, nearest: Array, seen: Array, mesh: Mesh, colors: Array) -> None:
+    """Fill the pixels whose centres lie in each triangle, lit from the camera."""
+    corners = seen[mesh.faces]  # (m, 3, 3)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     limit = nearest.shape[::-1]
     first = np.clip(np.ceil(corners[:, :, :2].min(axis=1) - 0.5), 0, limit).astype(np.int64)
@@ -120,3 +121,6 @@ def _weights(corners: Array, rows: Array, columns: Array) -> Array:
     areas = np.roll(x, -1, 1) * np.roll(y, -2, 1) - np.roll(x, -2, 1) * np.roll(y, -1, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(areas / areas.sum(axis=1, keepdims=True))
+
+
+_DRAW: dict[str, Callable[[Array, Array, Array, Any, Array], None]] = {"cloud": _draw_cloud, "mesh": _draw_mesh}

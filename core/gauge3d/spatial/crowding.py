@@ -10,7 +10,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import Vec, row, set_row
+from gauge3d.compute.math.vec3 import Vec, row, set_row
 from gauge3d.spatial.curves import morton_key
 
 _FLOAT32_BITS = 35  # The leading bits of a float64 that can differ between two float32 numbers.

@@ -1,10 +1,10 @@
 """Local frames: the covariance of some neighbours, and the eigenvectors of symmetric 3 x 3 matrices."""
 
 from gauge3d.compute import lanes
-from gauge3d.compute.elementary import absolute, swap
 from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import Vec, times
+from gauge3d.compute.math.elementary import absolute, clear, swap
+from gauge3d.compute.math.vec3 import Vec, minus, row, times
 
 # The sizes of the local arrays used here.
 MOMENTS = 10  # the sums of xx, yy, zz, yz, xz, xy, x, y, z and 1
@@ -24,8 +24,20 @@ def add_moments(moments: Array, weight: Value, offset: Vec) -> None:
 
 
 @inline
+def fit_frame(points: Array, centre: Vec, neighbors: Array, first: Value, k: int, moments: Array, frame: Array) -> None:
+    """The `principal_frame` of the `k` points that `neighbors` lists from `first` on, or of all if there are fewer."""
+    clear(moments, MOMENTS)
+    for rank in range(k):
+        add_moments(moments, 1.0 if rank < len(points) else 0.0, minus(row(points, neighbors[first + rank]), centre))
+    principal_frame(moments, frame)
+
+
+@inline
 def principal_frame(moments: Array, frame: Array) -> None:
-    """The axes of the neighbours' covariance, from the least spread, which is the normal, to the most."""
+    """The axes of the neighbours' covariance, from the least spread, which is the normal, to the most.
+
+    The first three `moments` become the sums of the squared offsets along those axes.
+    """
     count = lanes.maximum(moments[9], 1.0)
     for axis in range(3):
         moments[axis] -= moments[6 + axis] * moments[6 + axis] / count

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import ahead
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import row, set_row
+from gauge3d.compute.math.elementary import ahead
+from gauge3d.compute.math.vec3 import row, set_row
 from gauge3d.spatial.crowding import differ, differ_within_cells, sort_within_cells
 from gauge3d.spatial.curves import hilbert_key
 from gauge3d.spatial.forest import Forest, build_forest, locate

@@ -7,13 +7,15 @@ import numpy as np
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
-from gauge3d.compute.vec3 import Vec, dot, minus, row
+from gauge3d.compute.lanes import Value
+from gauge3d.compute.math.vec3 import Vec, dot, minus, row
 from gauge3d.spatial.forest import LEAF, Forest
 from gauge3d.spatial.walk import STACK, next_leaf, walk_from
 
-# A candidate is one integer: the bits of its squared distance above its tag. This one is as far as float32 goes.
+# A candidate is one integer, so that one comparison orders two: the bits of its squared distance, and below them its
+# tag. This one fills the empty places of a list, and is as far away as float32 goes.
 _NOBODY = 0x7F7FFFFE << 32
-_LONGEST = 32
+_UNROLLED = 32  # Lists up to this long are merged by a fixed network, which stays in registers.
 _MIXER = 0x2545F491
 
 
@@ -51,6 +53,20 @@ def _exchange(values: Array, size: int, step: int, chosen: int) -> None:
 
 
 @inline
+def _sort_long(values: Array, size: int) -> None:
+    """Sort a list that rises and then falls, as `_merge` does, but of any length."""
+    step = 1
+    while 2 * step < size:
+        step *= 2
+    while step > 0:
+        for end in range(size, step, -2 * step):
+            for i in range(max(end - 2 * step, 0), end - step):
+                a, b = values[i], values[i + step]
+                values[i], values[i + step] = lanes.minimum(a, b), lanes.maximum(a, b)
+        step >>= 1
+
+
+@inline
 def _merge(nearest: Array, k: int, found: Array) -> None:
     """Keep the least `k` of a sorted list and a leaf's eight candidates, sorted, by Batcher's networks."""
     _exchange(found, LEAF, 1, 0b01010101)
@@ -62,25 +78,36 @@ def _merge(nearest: Array, k: int, found: Array) -> None:
     for slot in range(min(k, LEAF)):
         nearest[k - 1 - slot] = lanes.minimum(nearest[k - 1 - slot], found[slot])
     # The list now rises and then falls. It is sorted as the end of a longer one that begins with lesser values.
-    _exchange(nearest, k, 16, 0x0000FFFF >> _LONGEST - k)
-    _exchange(nearest, k, 8, 0x00FF00FF >> _LONGEST - k)
-    _exchange(nearest, k, 4, 0x0F0F0F0F >> _LONGEST - k)
-    _exchange(nearest, k, 2, 0x33333333 >> _LONGEST - k)
-    _exchange(nearest, k, 1, 0x55555555 >> _LONGEST - k)
+    if k > _UNROLLED:
+        _sort_long(nearest, k)
+        return
+    _exchange(nearest, k, 16, 0x0000FFFF >> _UNROLLED - k)
+    _exchange(nearest, k, 8, 0x00FF00FF >> _UNROLLED - k)
+    _exchange(nearest, k, 4, 0x0F0F0F0F >> _UNROLLED - k)
+    _exchange(nearest, k, 2, 0x33333333 >> _UNROLLED - k)
+    _exchange(nearest, k, 1, 0x55555555 >> _UNROLLED - k)
 
 
 @inline
 def find_nearest(forest: Forest, tree: int, query: Vec, near: int, k: int, tags: Tags | None, nearest: Array) -> None:
     """Fill `nearest[:k]` with positions, nearest first. If the tree has under `k` points, the rest are 0.
 
-    `k` is at most 32. At one distance, the point with the lower tag is nearer; without tags, the earlier one.
+    At one distance, the point with the lower tag is nearer; without tags, the earlier one.
     """
+    find_next(forest, tree, query, near, k, tags, nearest, None)
+
+
+@inline
+def find_next(
+    forest: Forest, tree: int, query: Vec, near: int, k: int, tags: Tags | None, nearest: Array, after: Value
+) -> Value:
+    """As `find_nearest`, but goes on from where the call that returned `after` ended; -1 or None is the beginning."""
     for rank in range(k):
         nearest[rank] = _NOBODY
     found, walk = lanes.local(LEAF, np.int64), walk_from(forest, tree, near, lanes.shared(STACK, np.int64))
     while True:
         reach = lanes.f32_of_bits((nearest[k - 1] >> 32) + 1)  # One step more, for distances that round down.
-        start, stop, walk = next_leaf(forest, query, reach, walk)
+        start, stop, walk = next_leaf(forest, tree, query, reach, walk)
         if start == stop:
             break
         closest = lanes.i64(_NOBODY)
@@ -88,9 +115,14 @@ def find_nearest(forest: Forest, tree: int, query: Vec, near: int, k: int, tags:
             i = min(start + slot, stop - 1)
             offset = minus(query, row(forest.points, i))
             candidate = lanes.bits_of_f32(dot(offset, offset)) << 32 | (i if tags is None else tags.values[i])
+            if after is not None:
+                candidate = lanes.where(candidate > after, candidate, _NOBODY)
             found[slot] = lanes.where(start + slot < stop, candidate, _NOBODY)
             closest = lanes.minimum(closest, candidate)
+        # For a short list in SIMD lanes, merging costs less than a branch that the processor cannot predict.
         if (k <= 16 and lanes.WIDTH > 1) or lanes.some(closest < nearest[k - 1]):
             _merge(nearest, k, found)
+    last = nearest[k - 1]
     for rank in range(k):
         nearest[rank] = nearest[rank] & (0xFFFFFFFF if tags is None else tags.mask)
+    return last

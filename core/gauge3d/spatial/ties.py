@@ -9,7 +9,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import Vec, dot, minus, row
+from gauge3d.compute.math.vec3 import Vec, dot, minus, row
 from gauge3d.spatial.forest import LEAF
 from gauge3d.spatial.index import Index, index_points, walk_starts
 from gauge3d.spatial.walk import STACK, next_leaf, walk_from
@@ -91,7 +91,7 @@ def _search(packet: int, queries: Array, index: Index, starts: Array, tolerance:
     least, reach, marks, leaves, length = lanes.f64(_FAR), lanes.f64(_FAR), lanes.i64(0), 0, 0
     walk = walk_from(index.forest, 0, starts[packet], lanes.shared(STACK, np.int64))
     while True:
-        start, stop, walk = next_leaf(index.forest, position, reach, walk)
+        start, stop, walk = next_leaf(index.forest, 0, position, reach, walk)
         if start < stop:
             before, marked = least, lanes.i64(0)
             for slot in range(LEAF):

@@ -4,20 +4,28 @@ The lanes serve twice. To sift a node's children, each lane holds a child, and i
 packet. A child that passes is then tested against the queries themselves, with a query in each lane.
 """
 
+from typing import NamedTuple
+
 from gauge3d.compute import lanes
 from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import Vec, dot
+from gauge3d.compute.math.vec3 import Vec, dot
 from gauge3d.spatial.forest import LEAF, Forest, fan_of, leaf_points, parent_of
 
 STACK = 16
 # On entering a node of which more children than this are waiting, it pays to begin with the most promising.
 _CROWD = 3
 
-# The tree; the node that the walk is in, with a bit for each child that is waiting; the highest node that it has been
-# in; whether it keeps to the leaves' order; a stack of nodes with their waiting children, and its depth; and the
-# packet's `lanes.companions`.
-Walk = tuple[int, int, int, int, bool, Array, int, int]
+
+class Walk(NamedTuple):
+    """How far a walk has come. The whole packet shares it."""
+
+    node: int  # The node that the walk is in.
+    waiting: int  # A bit for each of that node's children that is yet to be tried.
+    top: int  # The highest node that it has been in. When nothing waits below that, the walk climbs to its parent.
+    stack: Array  # Nodes to come back to, each with its waiting children in the low 32 bits.
+    depth: int  # How many are on the stack.
+    companions: int  # From `lanes.companions`.
 
 
 @inline
@@ -28,7 +36,7 @@ def walk_from(forest: Forest, tree: int, near: int, stack: Array) -> Walk:
     """
     leaf = forest.first_leaf + (near - forest.starts[tree]) // LEAF
     node, child = parent_of(leaf)
-    return tree, node, 1 << child, leaf, False, stack, 0, lanes.companions()
+    return Walk(node, 1 << child, leaf, stack, 0, lanes.companions())
 
 
 @inline
@@ -37,7 +45,7 @@ def walk_in_order(stack: Array) -> Walk:
 
     Each lane then meets its points in the same order whatever the other lanes hold, which a sum needs.
     """
-    return 0, 0, (1 << fan_of(lanes.WIDTH)) - 1, 0, True, stack, 0, lanes.companions()
+    return Walk(0, (1 << fan_of(lanes.WIDTH)) - 1, 0, stack, 0, lanes.companions())
 
 
 @inline
@@ -105,16 +113,27 @@ def _is_crowded(waiting: int) -> bool:
 
 
 @inline
-def next_leaf(forest: Forest, query: Vec, reach: Value, walk: Walk) -> tuple[int, int, Walk]:
+def next_leaf(forest: Forest, tree: int, query: Vec, reach: Value, walk: Walk) -> tuple[int, int, Walk]:
     """Walk on to a leaf whose box some lane can reach; `reach` is a finite squared distance, in the points' type.
 
     Gives the start and stop of the leaf's points, which are equal once the walk is over, and the walk. Every
     walk must be taken to its end.
     """
-    tree, node, waiting, top, in_order, stack, depth, companions = walk
+    return _walk_on(forest, tree, query, reach, walk, False)
+
+
+@inline
+def next_in_order(forest: Forest, query: Vec, reach: Value, walk: Walk) -> tuple[int, int, Walk]:
+    """As `next_leaf`, for a walk from `walk_in_order`."""
+    return _walk_on(forest, 0, query, reach, walk, True)
+
+
+@inline
+def _walk_on(forest: Forest, tree: int, query: Vec, reach: Value, walk: Walk, in_order: bool) -> tuple[int, int, Walk]:
+    node, waiting, top, stack, depth, companions = walk
     boxes, start, stop, entered = forest.boxes, 0, 0, False
-    # The loop has one exit, and a warp's threads wait for one another at the walk's end. On Hopper GPUs, those that
-    # were done could otherwise run ahead and overwrite uniform registers that the others still walked by.
+    # Keep this loop's single exit, and the wait after it. A warp's 32 threads share some registers. On Hopper GPUs,
+    # threads that left early ran ahead and overwrote those, and the threads still walking then read outside the tree.
     while start == stop and (waiting != 0 or depth > 0 or top > 0):
         if waiting == 0 and depth > 0:
             depth -= 1
@@ -137,4 +156,4 @@ def next_leaf(forest: Forest, query: Vec, reach: Value, walk: Walk) -> tuple[int
                     node, waiting, entered = child, _sift(boxes, tree, child, query, reach), True
     if start == stop:
         lanes.wait_for(companions)
-    return start, stop, (tree, node, waiting, top, in_order, stack, depth, companions)
+    return start, stop, Walk(node, waiting, top, stack, depth, companions)

@@ -8,7 +8,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import Vec, cross, dot, minus, pick, row, set_row, times
+from gauge3d.compute.math.vec3 import Vec, cross, dot, minus, pick, row, set_row, times
 from gauge3d.spatial.index import Index, build_index, walk_starts
 from gauge3d.spatial.walk import STACK, next_leaf, walk_from
 from gauge3d.surface.weld import Welded
@@ -71,7 +71,7 @@ def _find_closest(packet: int, queries: Array, index: Index, starts: Array, face
     rounding = 1e-10 / (index.grid.scale * index.grid.scale)  # Lest it decide which of two tied faces is seen.
     walk = walk_from(index.forest, 0, starts[packet], lanes.shared(STACK, np.int64))
     while True:
-        start, stop, walk = next_leaf(index.forest, (x, y, z), least * (1 + 1e-6) + rounding, walk)
+        start, stop, walk = next_leaf(index.forest, 0, (x, y, z), least * (1 + 1e-6) + rounding, walk)
         if start == stop:
             break
         for face in range(start, stop):

@@ -6,13 +6,13 @@ import numpy as np
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import absolute, angle
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import Vec, cross, dot, length, minus, pick, plus, row, set_row, times, unit
+from gauge3d.compute.math.elementary import absolute, angle
+from gauge3d.compute.math.vec3 import Vec, cross, dot, length, minus, pick, plus, row, set_row, times, unit
 from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.index import build_index
-from gauge3d.spatial.walk import STACK, next_leaf, walk_in_order
+from gauge3d.spatial.walk import STACK, next_in_order, walk_in_order
 from gauge3d.surface.topology import Surface, area_vector, around
 from gauge3d.surface.weld import Welded
 
@@ -100,7 +100,7 @@ def _sum_tensors(packet: int, edges: Forest, bends: Bends, normals: Array, radiu
     s, t = _tangents(normal)
     ss, tt, st, walk = lanes.f64(0), lanes.f64(0), lanes.f64(0), walk_in_order(lanes.shared(STACK, np.int64))
     while True:
-        start, stop, walk = next_leaf(edges, centre, reach, walk)
+        start, stop, walk = next_in_order(edges, centre, reach, walk)
         if start == stop:
             break
         for edge in range(start, stop):

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gauge3d.cloud import PointCloud
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
-from gauge3d.compute.vec3 import Vec, cross, minus, plus, row, set_row, times, unit
+from gauge3d.compute.math.vec3 import Vec, cross, minus, plus, row, set_row, times, unit
 from gauge3d.errors import InputError
-from gauge3d.mesh import Mesh
+from gauge3d.geometry.base import Box
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
 from gauge3d.spatial.curves import lower_bound
-from gauge3d.surface.weld import Box
 
 GRID = 1024  # Lines across the longest side of the reference's box.
 MOST_SAMPLES = 50_000_000

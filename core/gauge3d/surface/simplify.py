@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from gauge3d.compute.device import Device
-from gauge3d.mesh import Mesh
+from gauge3d.geometry.mesh import Mesh
 from gauge3d.surface.weld import Welded, weld
 
 # The library keeps its mesh in global variables.

@@ -9,7 +9,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import Vec, cross, length, minus, plus, row, set_row, unit
+from gauge3d.compute.math.vec3 import Vec, cross, length, minus, plus, row, set_row, unit
 from gauge3d.spatial.curves import find_runs
 from gauge3d.surface.weld import Welded
 

@@ -1,30 +1,18 @@
 """Turn a mesh as a file has it into a clean one, whose numbering depends on its shape alone."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gauge3d.cloud import PointCloud
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, kernel
-from gauge3d.compute.vec3 import cross, dot, minus, row
-from gauge3d.errors import InputError
-from gauge3d.mesh import Mesh
+from gauge3d.compute.math.vec3 import cross, dot, minus, row
+from gauge3d.geometry.base import Box
+from gauge3d.geometry.mesh import Mesh, no_surface
 from gauge3d.spatial.index import Grid, distinct_runs, sort_points
 
 # A triangle lower than this share of its longest side has no area, and a normal that only rounding decides.
 _SLIVER = 1e-6
-
-
-class Box(NamedTuple):
-    low: NDArray[np.float64]
-    high: NDArray[np.float64]
-
-    @property
-    def diagonal(self) -> float:
-        return math.dist(self.low, self.high)
 
 
 class Welded(NamedTuple):
@@ -36,24 +24,12 @@ class Welded(NamedTuple):
     grid: Grid
 
 
-def surface_box(mesh: Mesh) -> Box:
-    """The box of the vertices that some face uses."""
-    used = np.zeros(len(mesh), np.bool_)
-    used[mesh.faces] = True
-    if not used.any():
-        raise _no_surface()
-    vertices = mesh if used.all() else PointCloud(mesh.points[used])
-    if (vertices.low == vertices.high).all():
-        raise _no_surface()
-    return Box(vertices.low, vertices.high)
-
-
 def weld(device: Device, mesh: Mesh, frame: Box | None = None) -> Welded:
     """Merge equal vertices, then drop repeated faces, those with no area, and the vertices that no face uses.
 
     With `frame`, coordinates are measured from that box's corner, in its diagonals.
     """
-    points, box = device.upload(mesh.points), frame or surface_box(mesh)
+    points, box = device.upload(mesh.points), frame or mesh.box()
     low, side = box.low, float((box.high - box.low).max())
     if frame is not None:
         points = (points - device.upload(low)) * (1 / box.diagonal)
@@ -73,15 +49,11 @@ def weld(device: Device, mesh: Mesh, frame: Box | None = None) -> Welded:
     device.launch(_choose_faces, count, points, faces, order, kept, used)
     faces = device.take(faces, device.take(order, device.nonzero(kept)))
     if len(faces) == 0:
-        raise _no_surface()
+        raise no_surface()
     remaining = device.nonzero(used)
     if len(remaining) < len(points):
         points, keys, faces = points[remaining], keys[remaining], (used.cumsum(0) - 1)[faces]
     return Welded(points, faces, keys, ordered.grid)
-
-
-def _no_surface() -> InputError:
-    return InputError("the mesh has no face with any area", "no_surface")
 
 
 @kernel(grain=32768)

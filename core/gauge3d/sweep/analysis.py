@@ -5,13 +5,22 @@ from itertools import pairwise, product
 from statistics import fmean
 from typing import Any
 
-from gauge3d.errors import InputError
-from gauge3d.options import check_choice
+from gauge3d.errors import InputError, check_choice
+from gauge3d.metrics import SCORES
 from gauge3d.result import Result
-from gauge3d.sweep.baseline import FORMAT, as_baseline
+from gauge3d.sweep.baseline import as_baseline
 from gauge3d.sweep.bd import LEAST_POINTS, Curve, Delta, bd_quality, bd_rate
-from gauge3d.sweep.plan import HIGHER_IS_BETTER, RATES, Comparison, Document, Gate, Row, grouped
+from gauge3d.sweep.plan import RATES, Comparison, Gate, Row, grouped
 from gauge3d.sweep.points import difference, pool_points
+from gauge3d.sweep.results import (
+    FORMAT,
+    BdAverage,
+    BdRate,
+    CurvePoint,
+    Deltas,
+    SweepResults,
+    Verdict,
+)
 from gauge3d.version import __version__
 
 
@@ -38,25 +47,23 @@ def anchors_of(rows: Sequence[Row[Any]], comparison: Comparison) -> dict[str, st
     return anchors
 
 
-def analyse(rows: Sequence[Row[Any]], results: Sequence[Result], comparison: Comparison) -> Document:
+def analyse(rows: Sequence[Row[Any]], results: Sequence[Result], comparison: Comparison) -> SweepResults:
     """The results of a sweep, as strict JSON values. A baseline made under other conditions raises `InputError`."""
     points, anchors = pool_points(rows, results), anchors_of(rows, comparison)
-    earlier = None
+    earlier: list[CurvePoint] | None = None
     if comparison.baseline is not None:
         earlier = [point for point in as_baseline(comparison.baseline)["points"] if point["codec"] in anchors.values()]
         _check_baseline(earlier, points)
-    anchor_points = points if earlier is None else earlier
-    curves, anchor_curves = (
-        grouped(own, lambda point: (point["content"], point["codec"])) for own in (points, anchor_points)
-    )
+    anchor_points: Sequence[CurvePoint] = points if earlier is None else earlier
+    curves, anchor_curves = _by_curve(points), _by_curve(anchor_points)
 
-    deltas = []
+    deltas: list[BdRate] = []
     for content, (codec, anchor) in product(dict.fromkeys(row.content for row in rows), anchors.items()):
         pair = anchor_curves.get((content, anchor), []), curves.get((content, codec), [])
         names = anchor if earlier is None else f"the baseline's {anchor}", codec
         for score, rate in measures(pair[1] or pair[0]):
-            labels = {"content": content, "codec": codec, "anchor": anchor, "score": score, "rate": rate}
-            deltas.append(labels | _compare(pair, names, score, rate, comparison.method))
+            found = _compare(pair, names, score, rate, comparison.method)
+            deltas.append({"content": content, "codec": codec, "anchor": anchor, "score": score, "rate": rate, **found})
 
     verdicts = [verdict for gate in comparison.gates for verdict in _judge(gate, deltas, rows, anchors)]
     return {
@@ -72,13 +79,17 @@ def analyse(rows: Sequence[Row[Any]], results: Sequence[Result], comparison: Com
     }
 
 
-def measures(points: Sequence[Document]) -> list[tuple[str, str]]:
+def _by_curve(points: Sequence[CurvePoint]) -> dict[tuple[str, str], list[CurvePoint]]:
+    return grouped(points, lambda point: (point["content"], point["codec"]))
+
+
+def measures(points: Sequence[CurvePoint]) -> list[tuple[str, str]]:
     """Every score that any of the points has, with every rate."""
-    scores = [score for score in HIGHER_IS_BETTER if any(score in point["scores"] for point in points)]
+    scores = [score for score in SCORES if any(score in point["scores"] for point in points)]
     return list(product(scores, [rate for rate in RATES if any(rate in point["bits_per_point"] for point in points)]))
 
 
-def _check_baseline(earlier: list[Document], points: list[Document]) -> None:
+def _check_baseline(earlier: Sequence[CurvePoint], points: Sequence[CurvePoint]) -> None:
     contents = grouped(points, lambda point: point["content"])
     for old in earlier:
         for new in contents.get(old["content"], []):
@@ -87,7 +98,7 @@ def _check_baseline(earlier: list[Document], points: list[Document]) -> None:
                 raise InputError(detail, "baseline_mismatch")
 
 
-def _compare(pair: Sequence[list[Document]], names: Sequence[str], score: str, rate: str, method: str) -> Document:
+def _compare(pair: Sequence[list[CurvePoint]], names: Sequence[str], score: str, rate: str, method: str) -> Deltas:
     try:
         anchor, test = (_curve(own, name, score, rate, method) for own, name in zip(pair, names, strict=True))
         for point in (*pair[0], *pair[1]):
@@ -96,21 +107,25 @@ def _compare(pair: Sequence[list[Document]], names: Sequence[str], score: str, r
         percent, quality = bd_rate(anchor, test, method), bd_quality(anchor, test, method)
     except _UnusableError as error:
         percent = quality = Delta(reason=str(error))
+    return _deltas(percent, quality._replace(value=quality.value and quality.value * _sign(score)))
+
+
+def _deltas(percent: Delta, quality: Delta) -> Deltas:
     return {
         "percent": percent.value,
         "overlap": percent.overlap,
         "reason": percent.reason,
-        "quality": quality.value and quality.value * _sign(score),
+        "quality": quality.value,
         "quality_overlap": quality.overlap,
         "quality_reason": quality.reason,
     }
 
 
 def _sign(score: str) -> int:
-    return 1 if HIGHER_IS_BETTER[score] else -1
+    return 1 if SCORES[score].better == "higher" else -1
 
 
-def _curve(points: list[Document], name: str, score: str, rate: str, method: str) -> Curve:
+def _curve(points: list[CurvePoint], name: str, score: str, rate: str, method: str) -> Curve:
     """(rate, quality), both rising. Lossless points are left out, and points that coincide count once."""
     labels = {}
     for point in points:
@@ -120,8 +135,8 @@ def _curve(points: list[Document], name: str, score: str, rate: str, method: str
             raise _UnusableError(f"{name} {point['rate']} has no {score}")
         if point["bits_per_point"].get(rate, 0) <= 0:
             raise _UnusableError(f"{name} {point['rate']} has no {RATES[rate]}")
-        if point["scores"][score] != "Infinity":
-            labels[point["bits_per_point"][rate], _sign(score) * point["scores"][score]] = point["rate"]
+        if (value := point["scores"][score]) != "Infinity":
+            labels[point["bits_per_point"][rate], _sign(score) * value] = point["rate"]
     if len(labels) < LEAST_POINTS[method]:
         needed = f"{method} needs {LEAST_POINTS[method]} that are distinct and lossy"
         raise _UnusableError(f"too few points: {needed}, and {name} has {len(labels)}")
@@ -134,24 +149,26 @@ def _curve(points: list[Document], name: str, score: str, rate: str, method: str
     return curve
 
 
-def _averages(deltas: list[Document]) -> list[Document]:
-    """The mean over contents. One content without a number leaves the mean without one, as it would be biased."""
-    names, averages = ("codec", "anchor", "score", "rate"), []
-    for labels, own in grouped(deltas, lambda delta: tuple(delta[name] for name in names)).items():
-        average = dict(zip(names, labels, strict=True)) | {"contents": len(own)}
-        for value, overlap, reason in (
-            ("percent", "overlap", "reason"),
-            ("quality", "quality_overlap", "quality_reason"),
-        ):
-            lacking = [delta["content"] for delta in own if delta[value] is None]
-            average[value] = None if lacking else fmean(delta[value] for delta in own)
-            average[overlap] = None if lacking else min(delta[overlap] for delta in own)
-            average[reason] = f"no number for {', '.join(lacking)}" if lacking else None
-        averages.append(average)
+def _averages(deltas: list[BdRate]) -> list[BdAverage]:
+    alike = grouped(deltas, lambda delta: (delta["codec"], delta["anchor"], delta["score"], delta["rate"]))
+    averages: list[BdAverage] = []
+    for (codec, anchor, score, rate), own in alike.items():
+        percent = _average({each["content"]: Delta(each["percent"], each["overlap"]) for each in own})
+        quality = _average({each["content"]: Delta(each["quality"], each["quality_overlap"]) for each in own})
+        found = _deltas(percent, quality)
+        averages.append({"codec": codec, "anchor": anchor, "score": score, "rate": rate, "contents": len(own), **found})
     return averages
 
 
-def _judge(gate: Gate, deltas: list[Document], rows: Sequence[Row[Any]], anchors: dict[str, str]) -> list[Document]:
+def _average(by_content: dict[str, Delta]) -> Delta:
+    """One content without a number leaves the mean without one, as it would be biased."""
+    if lacking := [content for content, delta in by_content.items() if delta.value is None]:
+        return Delta(reason=f"no number for {', '.join(lacking)}")
+    values, overlaps, _ = zip(*by_content.values(), strict=True)
+    return Delta(fmean(values), min(overlaps))
+
+
+def _judge(gate: Gate, deltas: list[BdRate], rows: Sequence[Row[Any]], anchors: dict[str, str]) -> list[Verdict]:
     """A verdict for each content and codec. Without a number, it is a failure."""
     found = {
         (delta["content"], delta["codec"]): delta
@@ -163,10 +180,19 @@ def _judge(gate: Gate, deltas: list[Document], rows: Sequence[Row[Any]], anchors
         absent = "there is nothing to compare with; add a second codec or a baseline"
     verdicts = []
     for content, codec in product(dict.fromkeys(row.content for row in rows), anchors or [rows[0].codec]):
-        delta = found.get((content, codec), {"percent": None, "reason": absent})
+        delta = found.get((content, codec))
+        percent, reason = (delta["percent"], delta["reason"]) if delta else (None, absent)
         verdicts.append(
-            {"content": content, "codec": codec, "anchor": anchors.get(codec), **vars(gate)}
-            | {"percent": delta["percent"], "reason": delta["reason"]}
-            | {"passed": delta["percent"] is not None and delta["percent"] <= gate.limit}
+            Verdict(
+                content=content,
+                codec=codec,
+                anchor=anchors.get(codec),
+                score=gate.score,
+                rate=gate.rate,
+                limit=gate.limit,
+                percent=percent,
+                reason=reason,
+                passed=percent is not None and percent <= gate.limit,
+            )
         )
     return verdicts

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from gauge3d.errors import InputError, blame
-from gauge3d.sweep.plan import Document
+from gauge3d.sweep.results import (
+    FORMAT,
+    Baseline,
+    CurvePoint,
+)
 
-FORMAT = 1  # Of a sweep's results. Later releases must keep reading every earlier one.
 
-
-def read_baseline(path: str | os.PathLike[str]) -> Document:
+def read_baseline(path: str | os.PathLike[str]) -> Baseline:
     with blame(str(path)):
         try:
             return as_baseline(json.loads(Path(path).read_bytes()))
@@ -22,7 +24,7 @@ def read_baseline(path: str | os.PathLike[str]) -> Document:
             raise InputError(f"is not JSON: {error}", "invalid_baseline") from None
 
 
-def as_baseline(results: Any) -> Document:
+def as_baseline(results: Any) -> Baseline:
     """The part of a sweep's results that a comparison reads, checked."""
     try:
         if results["format"] > FORMAT:
@@ -38,8 +40,11 @@ def as_baseline(results: Any) -> Document:
     return {"format": FORMAT, "points": points}
 
 
-def _point(point: Any) -> Document:
-    return {name: str(point[name]) for name in ("content", "codec", "rate")} | {
+def _point(point: Any) -> CurvePoint:
+    return {
+        "content": str(point["content"]),
+        "codec": str(point["codec"]),
+        "rate": str(point["rate"]),
         "bits_per_point": {rate: _finite(value) for rate, value in point["bits_per_point"].items()},
         "scores": {key: value if value == "Infinity" else _finite(value) for key, value in point["scores"].items()},
         "error": point["error"] and {"detail": str(point["error"]["detail"])},

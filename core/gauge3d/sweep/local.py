@@ -1,7 +1,6 @@
 """Run a sweep in this process."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from gauge3d.errors import InputError
@@ -9,7 +8,10 @@ from gauge3d.options import Options
 from gauge3d.result import Result
 from gauge3d.scoring import Scorer
 from gauge3d.sweep.analysis import analyse, anchors_of
-from gauge3d.sweep.plan import Comparison, Document, Row, by_reference, check_rows, unscored
+from gauge3d.sweep.plan import Comparison, Row, by_reference, check_rows, unscored
+from gauge3d.sweep.results import (
+    SweepResults,
+)
 
 
 def run_sweep(
@@ -18,7 +20,7 @@ def run_sweep(
     comparison: Comparison | None = None,
     device: str = "auto",
     on_progress: Callable[[int], None] | None = None,
-) -> Document:
+) -> SweepResults:
     """Score the rows, preparing each reference once, and analyse them. A bad file's row gets an `error`."""
     options, comparison = options or Options(), comparison or Comparison()
     check_rows(rows)
@@ -34,7 +36,7 @@ def run_sweep(
 
 def _score(rows: list[Row[Path]], options: Options, device: str) -> Iterator[Result]:
     try:
-        scorer = Scorer(rows[0].reference, replace(options, peak=rows[0].peak or options.peak), device)
+        scorer = Scorer(rows[0].reference, options.changed(peak=rows[0].peak or options.peak), device)
     except InputError as error:
         if error.code == "invalid_option":
             raise

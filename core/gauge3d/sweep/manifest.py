@@ -7,9 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from gauge3d.errors import InputError
+from gauge3d.formats.sheet import NO_FILE, Sheet, read_sheet
 from gauge3d.sweep.plan import RATES, Row, find_faults
-from gauge3d_models.catalog import ModelError
-from gauge3d_models.sheet import NO_FILE, Sheet, read_sheet
 
 _REQUIRED = ("content", "codec", "rate", "reference", "distorted")
 _COLUMNS = (*_REQUIRED, *RATES.values(), "bitstream", "frame", "peak")
@@ -22,7 +21,7 @@ def read_manifest(path: str | os.PathLike[str]) -> list[Row[Path]]:
         sheet = read_sheet(Path(path), ("codec", "content"), faults)
         _check_header(sheet)
         rows = _read_rows(sheet)
-    except ModelError as error:
+    except InputError as error:
         raise InputError(str(error), "invalid_manifest") from None
     for number, message in find_faults(rows):
         sheet.complain(number, message)
@@ -42,7 +41,7 @@ def _check_header(sheet: Sheet) -> None:
         if name not in _COLUMNS and (meant := get_close_matches(name, absent, 1, 0.75)):
             faults.append(f"has a column {name!r}; name it {meant[0]!r}, or something unlike that to leave it unread")
     if faults:
-        raise ModelError("\n".join(f"{sheet.path} {fault}" for fault in faults))
+        raise InputError("\n".join(f"{sheet.path} {fault}" for fault in faults))
 
 
 def _read_rows(sheet: Sheet) -> list[Row[Path]]:

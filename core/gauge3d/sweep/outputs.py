@@ -4,59 +4,79 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gauge3d.sweep import summary
-from gauge3d.sweep.plan import RATES, Document
+from gauge3d.sweep.plan import RATES
 from gauge3d.sweep.report import to_html
+from gauge3d.sweep.results import (
+    FrameResult,
+    Point,
+    SweepResults,
+)
 
 _BD_COLUMNS = ("content", "codec", "anchor", "score", "rate", "percent")  # A header even where nothing is compared.
+_NOTES_IN_A_CELL = 20  # A spreadsheet's cell holds only so much. `frames.csv` has those of every frame.
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _PLAIN = re.compile(r"(?:[^\W_]|[ ,:;%()/'+=?-]|(?<=[^\W_])_(?=[^\W_])|(?<!www)\.)*")
 
+Cells = Mapping[str, object]
 
-def write_outputs(results: Document, folder: Path) -> None:
+
+def write_outputs(results: SweepResults, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, (_, write) in FILES.items():
         (folder / name).write_bytes(write(results).encode(errors="replace"))
 
 
-def to_json(results: Document) -> str:
+def to_json(results: SweepResults) -> str:
     return json.dumps(results, indent=1, allow_nan=False) + "\n"
 
 
-def _points_csv(results: Document) -> str:
-    return _to_csv([_flatten(point, {"frames": len(point["frames"])}) for point in results["points"]])
+def _points_csv(results: SweepResults) -> str:
+    return _to_csv(
+        [_flatten(point, {"frames": len(point["frames"])}, point, point["frames"]) for point in results["points"]]
+    )
 
 
-def _frames_csv(results: Document) -> str:
-    frames = [point | frame for point in results["points"] for frame in point["frames"]]
-    return _to_csv([_flatten(frame, _about_frame(frame)) for frame in frames])
+def _frames_csv(results: SweepResults) -> str:
+    return _to_csv(
+        [_flatten(point, _about(frame), frame, [frame]) for point in results["points"] for frame in point["frames"]]
+    )
 
 
-def _bd_csv(results: Document) -> str:
-    return _to_csv(results["bd_rate"] + results["bd_rate_average"], _BD_COLUMNS)
+def _bd_csv(results: SweepResults) -> str:
+    return _to_csv([*results["bd_rate"], *results["bd_rate_average"]], _BD_COLUMNS)
 
 
-def _about_frame(frame: Document) -> Document:
-    names = {role: frame[role]["name"] for role in ("reference", "distorted")}
-    return {"frame": frame["frame"], **names, **{name: frame[name] for name in RATES.values()}}
-
-
-def _flatten(point: Document, extra: Document) -> Document:
+def _about(frame: FrameResult) -> Cells:
     return {
-        **{name: point[name] for name in ("content", "codec", "rate")},
-        **extra,
-        **{f"{rate}_bits_per_point": point["bits_per_point"].get(rate) for rate in RATES},
-        **point["scores"],
-        "error": point["error"] and point["error"]["detail"],
+        "frame": frame["frame"],
+        "reference": frame["reference"]["name"],
+        "distorted": frame["distorted"]["name"],
+        **{name: frame.get(name) for name in RATES.values()},
     }
 
 
-def _to_csv(rows: Sequence[Document], first: Sequence[str] = ()) -> str:
+def _flatten(point: Point, about: Cells, scored: Point | FrameResult, frames: Sequence[FrameResult]) -> Cells:
+    """The row of a point, or of one of its frames."""
+    notes = dict.fromkeys(note["detail"] for frame in frames for note in frame["notes"])
+    return {
+        "content": point["content"],
+        "codec": point["codec"],
+        "rate": point["rate"],
+        **about,
+        **{f"{rate}_bits_per_point": scored["bits_per_point"].get(rate) for rate in RATES},
+        **scored["scores"],
+        "error": scored["error"] and scored["error"]["detail"],
+        "notes": "; ".join(islice(notes, _NOTES_IN_A_CELL)),
+    }
+
+
+def _to_csv(rows: Sequence[Cells], first: Sequence[str] = ()) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     output = io.StringIO()
     writer = csv.DictWriter(output, list(dict.fromkeys(chain(first, *rows))))
@@ -71,7 +91,7 @@ def _to_csv(rows: Sequence[Document], first: Sequence[str] = ()) -> str:
     return output.getvalue()
 
 
-def to_markdown(results: Document) -> str:
+def to_markdown(results: SweepResults) -> str:
     blocks = [f"### gauge3d sweep. {summary.verdict(results)}"]
     blocks.append("\n".join(f"- Error in {_literal(failure)}" for failure in summary.failures(results)[:20]))
     for table in (summary.gate_table(results), summary.bd_table(results)):
@@ -94,7 +114,7 @@ def _cell(text: str) -> str:
     return _literal(text).replace("|", r"\|")
 
 
-def to_junit(results: Document) -> str:
+def to_junit(results: SweepResults) -> str:
     """A test case for each point that was scored, and for each gate on each content."""
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="gauge3d sweep")
@@ -115,7 +135,7 @@ def to_junit(results: Document) -> str:
 
 
 # Each file's media type and writer.
-FILES: dict[str, tuple[str, Callable[[Document], str]]] = {
+FILES: dict[str, tuple[str, Callable[[SweepResults], str]]] = {
     "results.json": ("application/json", to_json),
     "points.csv": ("text/csv", _points_csv),
     "frames.csv": ("text/csv", _frames_csv),

@@ -3,26 +3,18 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
-from gauge3d.errors import InputError, Problem
-from gauge3d.metrics import METRICS
-from gauge3d.options import check_choice
+from gauge3d.errors import InputError, Problem, check_choice
+from gauge3d.metrics import SCORES
 from gauge3d.result import Result
 from gauge3d.sweep.bd import LEAST_POINTS
 
 # Each rate, and the field of a row that holds its bytes.
 RATES = {"total": "bytes", "geometry": "geometry_bytes", "attributes": "attribute_bytes"}
-# Each score, and whether more of it is better.
-HIGHER_IS_BETTER = {
-    score: metric.better == "higher" and not score.endswith("_mse")
-    for metric in METRICS.values()
-    for score in metric.scores
-}
 
-Document = dict[str, Any]
 File = TypeVar("File", bound=Hashable)
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -58,7 +50,7 @@ class Gate:
         if not match:
             raise InputError(f"a gate is SCORE[:RATE]=PERCENT, such as d1_psnr=0.5, not {text!r}", "invalid_option")
         gate = cls(match[1], match[2] or "total", float(match[3]))
-        check_choice("score", gate.score, list(HIGHER_IS_BETTER))
+        check_choice("score", gate.score, list(SCORES))
         check_choice("rate", gate.rate, list(RATES))
         return gate
 
@@ -78,7 +70,7 @@ class Comparison:
     anchor: str | None = None
     method: str = "pchip"
     max_bd_rate: Sequence[str] = ()
-    baseline: Document | None = None
+    baseline: Mapping[str, Any] | None = None
 
     @property
     def gates(self) -> list[Gate]:

@@ -3,12 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from gauge3d.metrics import SCORES
 from gauge3d.sweep import summary
 from gauge3d.sweep.analysis import measures
-from gauge3d.sweep.plan import HIGHER_IS_BETTER, Document, grouped
+from gauge3d.sweep.plan import grouped
+from gauge3d.sweep.results import (
+    CurvePoint,
+    SweepResults,
+)
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -16,9 +22,11 @@ _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 346, 10, 200
 
 
-def to_html(results: Document) -> str:
-    earlier = [point | {"codec": f"{point['codec']} (baseline)"} for point in results["baseline_points"] or []]
-    codecs = dict.fromkeys(point["codec"] for point in earlier + results["points"])
+def to_html(results: SweepResults) -> str:
+    earlier: list[CurvePoint] = [
+        {**point, "codec": f"{point['codec']} (baseline)"} for point in results["baseline_points"] or []
+    ]
+    codecs = dict.fromkeys(point["codec"] for point in [*earlier, *results["points"]])
     styles = {
         codec: {"color": _COLORS[number % len(_COLORS)], "dashes": f"6 {3 * (number // len(_COLORS))}"}
         for number, codec in enumerate(codecs)
@@ -29,7 +37,7 @@ def to_html(results: Document) -> str:
             for score, rate in measures(points)
             if summary.is_headline(results, score, rate) and (chart := _chart(points, score, rate))
         ]
-        for content, points in grouped(results["points"] + earlier, lambda point: point["content"]).items()
+        for content, points in grouped([*results["points"], *earlier], lambda point: point["content"]).items()
     }
     box = {"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM}
     return _template().render(results=results, summary=summary, charts=charts, styles=styles, box=box, policy=POLICY)
@@ -42,9 +50,10 @@ def _template() -> Template:
     return environment.get_template("report.html")
 
 
-def _chart(points: list[Document], score: str, rate: str) -> Document | None:
+def _chart(points: Sequence[CurvePoint], score: str, rate: str) -> dict[str, Any] | None:
+    """What the template needs to draw one score against one rate."""
     marks = sorted(
-        (point["bits_per_point"][rate], point["scores"][score], point["codec"], point["rate"])
+        (point["bits_per_point"][rate], float(point["scores"][score]), point["codec"], point["rate"])
         for point in points
         if point["bits_per_point"].get(rate, 0) > 0 and point["scores"].get(score, "Infinity") != "Infinity"
     )
@@ -55,13 +64,12 @@ def _chart(points: list[Document], score: str, rate: str) -> Document | None:
     to_x, to_y = _scale(left, right, _LEFT, _RIGHT), _scale(low, high, _BOTTOM, _TOP)
     placed = [
         {"x": to_x(math.log10(bits)), "y": to_y(value), "codec": codec}
-        | {"title": f"{codec} {label}: {summary.number(value)} at {summary.number(bits)} bits per point"}
+        | {"title": f"{codec} {label}: {value:{SCORES[score].format}} at {summary.number(bits)} bits per point"}
         for bits, value, codec, label in marks
     ]
     return {
-        "score": score,
+        "score": SCORES[score],
         "rate": rate,
-        "better": "higher" if HIGHER_IS_BETTER[score] else "lower",
         "curves": grouped(placed, lambda mark: mark["codec"]),
         "x_ticks": [(to_x(math.log10(tick)), f"{tick:g}") for tick in _log_ticks(left, right)],
         "y_ticks": [(to_y(tick), f"{tick:g}") for tick in _ticks(low, high)],

@@ -1,18 +1,24 @@
 """What every report says about a sweep, as plain text. Each format does its own escaping."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any, cast
 
-from gauge3d.sweep.plan import Document
+from gauge3d.metrics import SCORES
+from gauge3d.sweep.results import (
+    BdRate,
+    ScoreValue,
+    SweepResults,
+    Verdict,
+)
 
 LOW_OVERLAP = 0.75
-# The rates on which MPEG reads each score, besides the total.
-_OWN_RATE = {"d1_psnr": "geometry", "d2_psnr": "geometry", "y_psnr": "attributes", "yuv_psnr": "attributes"}
-_MINOR = ("_mse", "_hausdorff_psnr", "cb_psnr", "cr_psnr")
+_NOTES_OF_A_KIND = 5
 
 Table = dict[str, list[str]]
 
 
-def verdict(results: Document) -> str:
+def verdict(results: SweepResults) -> str:
     errors, gates = len(failures(results)), results["gates"]
     missed = sum(not gate["passed"] for gate in gates)
     if errors:
@@ -26,13 +32,13 @@ def verdict(results: Document) -> str:
     return f"Passed: {len(gates)} of {len(gates)} gate checks met{caveat}"
 
 
-def _only_in_baseline(results: Document) -> list[str]:
+def _only_in_baseline(results: SweepResults) -> list[str]:
     scored = {point["content"] for point in results["points"]}
     earlier = dict.fromkeys(point["content"] for point in results["baseline_points"] or [])
     return [content for content in earlier if content not in scored]
 
 
-def failures(results: Document) -> list[str]:
+def failures(results: SweepResults) -> list[str]:
     return [
         f"{point['content']}/{point['codec']}/{point['rate']}: {frame['error']['detail']}"
         for point in results["points"]
@@ -41,7 +47,7 @@ def failures(results: Document) -> list[str]:
     ]
 
 
-def notes(results: Document) -> list[str]:
+def notes(results: SweepResults) -> list[str]:
     """What is needed to read the numbers."""
     found = [
         f"BD-rate by {results['method']}: the change in bits at equal quality; negative is better.",
@@ -61,20 +67,34 @@ def notes(results: Document) -> list[str]:
             f"Peak of {point['content']}: {own['peak']:.9g}." for own in first["details"].values() if "peak" in own
         ]
         found += [f"Skipped {metric} for {point['content']}: {why}." for metric, why in first["skipped"].items()]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(found + result_notes(results)))
 
 
-def is_headline(results: Document, score: str, rate: str) -> bool:
+def result_notes(results: SweepResults) -> list[str]:
+    """The notes of the rows' results. Of those that share a content and a code, only the first few are spelled out."""
+    details: dict[tuple[str, str], dict[str, None]] = {}
+    for point in results["points"]:
+        for note in (note for frame in point["frames"] for note in frame["notes"]):
+            details.setdefault((point["content"], note["code"]), {})[note["detail"]] = None
+    found = []
+    for (content, _), own in details.items():
+        found += [f"Note on {content}: {detail}." for detail in islice(own, _NOTES_OF_A_KIND)]
+        if len(own) > _NOTES_OF_A_KIND:
+            found.append(f"{content} has {len(own) - _NOTES_OF_A_KIND:,} more such notes, in frames.csv.")
+    return found
+
+
+def is_headline(results: SweepResults, score: str, rate: str) -> bool:
     """Whether a short report shows this score on this rate."""
     gated = any((gate["score"], gate["rate"]) == (score, rate) for gate in results["gates"])
-    return gated or (not score.endswith(_MINOR) and rate in ("total", _OWN_RATE.get(score)))
+    return gated or (SCORES[score].main and rate in ("total", SCORES[score].rate))
 
 
-def gate_name(gate: Document) -> str:
+def gate_name(gate: Verdict) -> str:
     return f"{gate['score']}:{gate['rate']}={gate['limit']:g}"
 
 
-def gate_table(results: Document) -> Table:
+def gate_table(results: SweepResults) -> Table:
     gates, deltas = results["gates"], {_subject(delta): delta for delta in results["bd_rate"]}
     return {
         "gate": [gate_name(gate) for gate in gates],
@@ -85,17 +105,18 @@ def gate_table(results: Document) -> Table:
     }
 
 
-def _subject(row: Document) -> tuple[str, ...]:
-    return tuple(row[name] for name in ("content", "codec", "score", "rate"))
+def _subject(row: BdRate | Verdict) -> tuple[str, ...]:
+    return row["content"], row["codec"], row["score"], row["rate"]
 
 
-def _low_overlap(share: float, axis: str = "") -> str:
-    return f"low overlap{axis}" if share < LOW_OVERLAP else ""
+def _low_overlap(share: float | None, axis: str = "") -> str:
+    return f"low overlap{axis}" if share is not None and share < LOW_OVERLAP else ""
 
 
-def bd_table(results: Document, headline: bool = True) -> Table:
+def bd_table(results: SweepResults, headline: bool = True) -> Table:
     """The headline BD-rates, or all the others. With several contents, their average comes first."""
-    averages = [average | {"content": "(average)"} for average in results["bd_rate_average"] if average["contents"] > 1]
+    several = [average for average in results["bd_rate_average"] if average["contents"] > 1]
+    averages = [cast(BdRate, {**average, "content": "(average)"}) for average in several]
     rows = [row for row in averages + results["bd_rate"] if is_headline(results, row["score"], row["rate"]) == headline]
     return {
         **_labels(rows, ("content", "codec", "anchor", "score", "rate")),
@@ -112,13 +133,13 @@ def bd_table(results: Document, headline: bool = True) -> Table:
     }
 
 
-def point_table(results: Document) -> Table:
+def point_table(results: SweepResults) -> Table:
     points = results["points"]
     table = _labels(points, ("content", "codec", "rate"))
     table["bits/point"] = [number(point["bits_per_point"].get("total")) for point in points]
     for score in dict.fromkeys(score for point in points for score in point["scores"]):
         if is_headline(results, score, "total"):
-            table[score] = [number(point["scores"].get(score)) for point in points]
+            table[score] = [number(point["scores"].get(score), SCORES[score].format) for point in points]
     if any(point["error"] for point in points):
         table["note"] = [point["error"]["detail"] if point["error"] else "" for point in points]
     return table
@@ -128,9 +149,9 @@ def percent(value: float | None) -> str:
     return "n/a" if value is None else f"{value:+.2f}%"
 
 
-def number(value: float | str | None) -> str:
-    return "n/a" if value is None else f"{float(value):#.4g}"
+def number(value: ScoreValue | None, form: str = "#.4g") -> str:
+    return "n/a" if value is None else format(float(value), form)
 
 
-def _labels(rows: Sequence[Document], names: Sequence[str]) -> Table:
+def _labels(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Table:
     return {name: [row[name] for row in rows] for name in names}

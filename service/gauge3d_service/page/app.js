@@ -84,6 +84,7 @@ async function showLists() {
 }
 
 let errorMaps = {};
+let scoreFacts = {};
 let endedJobId;
 async function showJob() {
   const id = openJobId();
@@ -95,15 +96,22 @@ async function showJob() {
   find("#job h2").textContent = `Scores against ${job.reference.name}`;
   const skipped = new Set(job.results.flatMap((result) => Object.entries(result.skipped).map(([metric, why]) => `Skipped ${metric}: ${why}.`)));
   find("#job-status").replaceChildren(coloured(job.status), ` (${count(job.progress)}) `, job.error?.detail ?? [...skipped].join(" "));
-  const keys = [...new Set(job.results.flatMap((result) => Object.keys(result.scores)))].filter((key) => !/_mse|hausdorff/.test(key));
+  const notes = new Set(job.results.flatMap((result) => result.notes.map((note) => note.detail)));
+  find("#notes").replaceChildren(...[...notes].map((note) => make("li", {}, note)));
+  const keys = Object.keys(scoreFacts).filter((key) => scoreFacts[key].main && job.results.some((result) => key in result.scores));
   show("#scores", [id, job.results], () => table(
-    ["decode", ...keys, "error map"],
+    ["decode", ...keys.map(scoreTitle), "error map"],
     job.results.map((result, number) => [
       result.distorted.name,
       ...keys.map((key) => (key in result.scores ? Number(result.scores[key]).toPrecision(4) : "")),
       result.error ? coloured("failed", result.error.detail) : make("span", {}, ...mapButtons(id, number, result)),
     ]),
   ));
+}
+
+function scoreTitle(key) {
+  const { meaning, unit, better } = scoreFacts[key];
+  return make("span", { title: `${meaning}${unit && `, in ${unit}`}; ${better} is better` }, key);
 }
 
 function mapButtons(id, number, result) {
@@ -125,8 +133,9 @@ async function showPicture(path, name) {
 }
 
 async function showMetrics() {
-  const { metrics, error_maps } = await ask("v1/metrics");
+  const { metrics, scores, error_maps } = await ask("v1/metrics");
   errorMaps = error_maps;
+  scoreFacts = scores;
   const box = ({ name }) => make("label", {}, make("input", { type: "checkbox", name: "metric", value: name }), name);
   find("#metrics").replaceChildren(...metrics.map(box));
 }

@@ -8,14 +8,14 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from gauge3d import Options
+from gauge3d.errors import check_choice
 from gauge3d.metrics import ERROR_MAPS
-from gauge3d.options import check_choice
 from gauge3d.pictures import MEDIA_TYPES, options_for
 from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.polling import MAX_WAIT_SECONDS, deadline_in, settled
 from gauge3d_service.problems import RequestError
 from gauge3d_service.routes.jobs import submit
-from gauge3d_workers.records import file_name
+from gauge3d_workers.store.records import file_name
 
 router = APIRouter(tags=["jobs"])
 

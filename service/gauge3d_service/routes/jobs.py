@@ -14,8 +14,8 @@ from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.polling import Page, Wait, deadline_in, settled
 from gauge3d_service.problems import ProblemDocument
 from gauge3d_service.submission import read_work, refuse_query, request_body_schema
-from gauge3d_workers.jobs import JobNotFoundError
-from gauge3d_workers.records import Progress, State, Status, StoredFile, Work
+from gauge3d_workers.store.jobs import JobNotFoundError
+from gauge3d_workers.store.records import Progress, State, Status, StoredFile, Work
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from gauge3d_service.backend import Backend, UseBackend
-from gauge3d_workers import keys
+from gauge3d_workers.store import keys
 
 router = APIRouter(tags=["server"])
 

@@ -6,11 +6,11 @@ from typing import Any
 from fastapi import APIRouter
 
 from gauge3d import __version__
-from gauge3d.metrics import ERROR_MAPS, METRICS
+from gauge3d.metrics import ERROR_MAPS, METRICS, SCORES
 from gauge3d_models.catalog import DEFAULT_MODEL, list_models
 from gauge3d_service.backend import UseBackend
 from gauge3d_service.problems import RequestError
-from gauge3d_workers.roster import WorkerInfo
+from gauge3d_workers.store.roster import WorkerInfo
 
 router = APIRouter(tags=["server"])
 
@@ -23,10 +23,15 @@ def get_workers(backend: UseBackend) -> dict[str, list[WorkerInfo]]:
 
 @router.get("/v1/metrics")
 def get_metrics() -> dict[str, Any]:
-    """The metrics that a job may ask for, and the kinds of error map, each with the metric that it shows."""
-    metrics = [{"name": name, **asdict(info)} for name, info in METRICS.items()]
-    public = [{key: value for key, value in metric.items() if key != "module"} for metric in metrics]
-    return {"metrics": public, "error_maps": ERROR_MAPS}
+    """The metrics that a job may ask for, the facts about each score, and the metric that each error map shows."""
+    metrics = [
+        {"name": name, "version": info.version, "needs": info.needs, "default": info.default}
+        | {"scores": [score.key for score in info.scores], "options": [option.name for option in info.options]}
+        | {"better": next((score for score in info.scores if score.main), info.scores[0]).better}
+        for name, info in METRICS.items()
+    ]
+    scores = {key: asdict(score) for key, score in SCORES.items()}
+    return {"metrics": metrics, "scores": scores, "error_maps": ERROR_MAPS}
 
 
 @router.get("/v1/models")

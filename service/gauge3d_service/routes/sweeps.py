@@ -14,20 +14,23 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic_core import PydanticSerializationError, to_json
 
 from gauge3d import InputError
-from gauge3d.options import check_choice
+from gauge3d.errors import check_choice
 from gauge3d.sweep import outputs, report
 from gauge3d.sweep.analysis import analyse, anchors_of
 from gauge3d.sweep.baseline import as_baseline
-from gauge3d.sweep.plan import Comparison, Document, check_rows
+from gauge3d.sweep.plan import Comparison, check_rows
+from gauge3d.sweep.results import (
+    SweepResults,
+)
 from gauge3d_service.admission import IdempotencyKey
 from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.guard import media_type
 from gauge3d_service.polling import Page, Wait, deadline_in, settled
 from gauge3d_service.problems import ProblemDocument, RequestError
 from gauge3d_service.submission import OPTION_FIELDS, FileReference, check_options, refuse_query
-from gauge3d_workers.jobs import JobNotFoundError
-from gauge3d_workers.records import Progress, Status
-from gauge3d_workers.sweeps import Outline, Plan, SweepNotFoundError, split
+from gauge3d_workers.store.jobs import JobNotFoundError
+from gauge3d_workers.store.records import Progress, Status
+from gauge3d_workers.store.sweeps import Outline, Plan, SweepNotFoundError, split
 
 router = APIRouter(prefix="/v1/sweeps", tags=["sweeps"])
 log = logging.getLogger(__name__)
@@ -87,7 +90,7 @@ class SweepList(BaseModel):
 
 
 @lru_cache(maxsize=4)
-def _analysis(backend: Backend, sweep_id: str) -> Document:
+def _analysis(backend: Backend, sweep_id: str) -> SweepResults:
     """The results of a sweep whose jobs have all ended, which never change."""
     plan, outline = backend.sweeps.plan(sweep_id), backend.sweeps.outline(sweep_id)
     results = backend.sweeps.results(plan, outline, backend.jobs.states(list(outline.jobs)))
@@ -186,7 +189,7 @@ def get_report(id: str, backend: UseBackend, team: Team, file: str = "report.htm
         raise RequestError(409, "no_report", f"sweep {id} is {sweep.status}, so it has no report")
     content_type, write = outputs.FILES[file]
     headers = {"Content-Security-Policy": report.POLICY, "X-Content-Type-Options": "nosniff"}
-    return Response(write(sweep.model_extra), headers=headers, media_type=content_type)
+    return Response(write(_analysis(backend, id)), headers=headers, media_type=content_type)
 
 
 @router.post("/{id}/cancel")

@@ -5,50 +5,57 @@ from typing import Any
 
 import numpy as np
 
-from gauge3d.cloud import PointCloud
 from gauge3d.errors import InputError
-from gauge3d.loading import Input
-from gauge3d.mesh import Mesh
-from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
+from gauge3d.formats.loading import Input
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.metrics.base import LocalErrors, Measurement, OptionValues, Prepared
 from gauge3d.metrics.mpeg.comparison import REFLECTANCE_PEAK, Comparer, psnr
 from gauge3d.metrics.mpeg.conditions import CLOUD_CONDITIONS, MESH_CONDITIONS
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
-from gauge3d.metrics.mpeg.normals import usable
 from gauge3d.metrics.mpeg.peak import default_peak
-from gauge3d.options import Options
+from gauge3d.metrics.subject import Subject
+from gauge3d.notes import Note
+from gauge3d.spatial.neighborhoods import NORMAL_NEIGHBORS
+
+_ESTIMATED_NORMALS = Note(
+    code="estimated_normals",
+    detail=f"the reference has no normals, so D2 uses ones estimated from each point's {NORMAL_NEIGHBORS} nearest",
+)
 
 
 class Metric(Prepared):
-    def __init__(self, reference: Subject, metrics: Sequence[str], options: Options) -> None:
+    def __init__(self, reference: Subject, metrics: Sequence[str], options: OptionValues) -> None:
         self._comparer = Comparer(
             reference,
-            MESH_CONDITIONS if reference.is_mesh else CLOUD_CONDITIONS,
+            MESH_CONDITIONS if reference.kind == "mesh" else CLOUD_CONDITIONS,
             "color" in metrics,
             "reflectance" in metrics,
         )
         self._about: dict[str, dict[str, Any]] = {metric: {} for metric in metrics}
         if geometry := [metric for metric in metrics if metric in ("d1", "d2")]:
-            self._peak, source = (float(options.peak), "given") if options.peak else default_peak(reference)
+            self._peak, source = (float(options["peak"]), "given") if options["peak"] else default_peak(reference)
             precision = "float32" if self._comparer.narrow else "float64"
             for metric in geometry:
                 self._about[metric] = {"peak": self._peak, "peak_source": source, "precision": precision}
+        self._estimated = False
         if "d2" in metrics:
             carrier, about = _find_normals(reference, options)
             self._comparer.use_normals(carrier, reference)
             self._about["d2"] |= about
+            self._estimated = carrier is None
 
     def score(self, distorted: Subject, metrics: Sequence[str]) -> Measurement:
         merged = self._comparer.merge(distorted, "color" in metrics, "reflectance" in metrics)
-        comparison = self._comparer.compare(merged, distorted if distorted.is_mesh else None)
+        errors = self._comparer.compare(merged, distorted if distorted.kind == "mesh" else None)
         scores: dict[str, float] = {}
         details = {}
         for metric in metrics:
-            scores |= self._scores(metric, comparison.symmetric)
+            scores |= self._scores(metric, errors.symmetric)
             details[metric] = self._about[metric] | {
-                "reference_to_distorted": self._scores(metric, comparison.forward),
-                "distorted_to_reference": self._scores(metric, comparison.backward),
+                "reference_to_distorted": self._scores(metric, errors.forward),
+                "distorted_to_reference": self._scores(metric, errors.backward),
             }
-        return Measurement(scores, details)
+        return Measurement(scores, details, [_ESTIMATED_NORMALS] if "d2" in metrics and self._estimated else [])
 
     def local_errors(self, distorted: Subject, kind: str) -> LocalErrors:
         squared = self._comparer.point_errors(self._comparer.merge(distorted, kind == "color", False))
@@ -72,16 +79,16 @@ class Metric(Prepared):
         }
 
 
-def _find_normals(reference: Subject, options: Options) -> tuple[Subject | None, dict[str, Any]]:
+def _find_normals(reference: Subject, options: OptionValues) -> tuple[Subject | None, dict[str, Any]]:
     """The cloud that carries the normals, or None to estimate them; and what a result says of that."""
-    if options.normals is None:
-        own = usable(reference.cloud.normals)
+    if options["normals"] is None:
+        own = reference.cloud.has("normals")
         return reference if own else None, {"normals": "reference" if own else "estimated"}
-    if reference.is_mesh:
+    if reference.kind == "mesh":
         raise InputError("a mesh's normals come from its faces; `normals` is for clouds", "invalid_option")
-    file = Input(options.normals, "normals")
-    cloud = file.take()
-    cloud = PointCloud(cloud.points, normals=cloud.normals) if isinstance(cloud, Mesh) else cloud
-    if not usable(cloud.normals):
+    file = Input(options["normals"], "normals")
+    geometry = file.take()
+    cloud = PointCloud(geometry.points, normals=geometry.normals)
+    if not cloud.has("normals"):
         raise InputError(f"{file.name}, given for the normals, has none", "missing_attribute")
     return Subject(cloud, reference.device), {"normals": "file", "normals_file": file.describe()}

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.metrics.base import Subject
 from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions
 from gauge3d.metrics.mpeg.direction import Errors, measure, tabulate
 from gauge3d.metrics.mpeg.merging import Merged, fits_float32, merge
-from gauge3d.metrics.mpeg.normals import Normals, estimate_normals, given_normals, transfer_normals
+from gauge3d.metrics.mpeg.normals import Normals, estimated_normals, given_normals, transfer_normals
+from gauge3d.metrics.subject import Subject
 from gauge3d.spatial.ties import FIRST_FETCH, MOST, find_ties
 
 COLOR_PEAKS = {ColorSpace.RGB: (255, 255, 255), ColorSpace.BT709: (1, 1, 1), ColorSpace.YCOCG_R: (255, 511, 511)}
@@ -21,7 +21,9 @@ def psnr(error: float, peak: float, dimensions: int = 1) -> float:
     return 10 * math.log10(dimensions * peak * peak / error) if error > 0 else math.inf
 
 
-class Comparison(NamedTuple):
+class BothWays(NamedTuple):
+    """The errors in each direction."""
+
     forward: Errors  # each reference point looks in the distorted cloud
     backward: Errors
 
@@ -42,7 +44,7 @@ class Comparer:
     def use_normals(self, carrier: Subject | None, reference: Subject) -> None:
         """Measure D2 too, with the normals of `carrier`, or with estimated ones if that is None."""
         if carrier is None:
-            self._normals = estimate_normals(self._device, self.reference)
+            self._normals = estimated_normals(self.reference)
         else:
             self._normals = given_normals(carrier, reference, self.reference, self.narrow)
 
@@ -55,7 +57,7 @@ class Comparer:
         ties = find_ties(device, reference.points, distorted.index, rules.tie_tolerance)
         return device.download(tabulate(device, reference, distorted, device.empty((0, 3), np.float32), ties, rules, 1))
 
-    def compare(self, distorted: Merged, carrier: Subject | None = None) -> Comparison:
+    def compare(self, distorted: Merged, carrier: Subject | None = None) -> BothWays:
         """The distorted cloud takes its normals from the reference, unless a `carrier` of its own is given."""
         device, rules, reference = self._device, self._rules, self.reference
         most = MOST if rules.average_normals else FIRST_FETCH
@@ -68,7 +70,7 @@ class Comparer:
                 derived = transfer_normals(device, self._normals, forward, backward, rules.average_normals)
             else:
                 derived = given_normals(carrier, carrier, distorted, self.narrow).vectors
-        return Comparison(
+        return BothWays(
             measure(device, reference, distorted, derived, forward, rules),
             measure(device, distorted, reference, own, backward, rules),
         )

@@ -6,11 +6,11 @@ import numpy as np
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import ahead, clear
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.reduce import reduce_columns
-from gauge3d.compute.vec3 import dot, minus, row
+from gauge3d.compute.math.elementary import ahead, clear
+from gauge3d.compute.math.reduce import reduce_columns
+from gauge3d.compute.math.vec3 import dot, minus, row
 from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions, TiedColor
 from gauge3d.metrics.mpeg.merging import Attributes, Merged
 from gauge3d.spatial.ties import Ties

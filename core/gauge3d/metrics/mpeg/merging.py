@@ -1,19 +1,20 @@
-"""Sort a cloud, merge its duplicate points and index it."""
+"""Merge a cloud's duplicate points, and put its attributes in the index's order."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from gauge3d.cloud import PointCloud
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import ahead
 from gauge3d.compute.kernel import Array, kernel
+from gauge3d.compute.math.elementary import ahead
 from gauge3d.errors import InputError
-from gauge3d.metrics.base import Subject, check_range
+from gauge3d.geometry.cloud import PointCloud
 from gauge3d.metrics.mpeg.conditions import Duplicates
-from gauge3d.spatial.index import Index, build_index, distinct_runs, sort_points
+from gauge3d.metrics.subject import Subject, check_range
+from gauge3d.spatial.index import Index
+from gauge3d.spatial.neighborhoods import IndexedPoints
 
 # From here on, float32 steps by 1/256 or more.
 _COARSE = 2.0**15
@@ -29,14 +30,19 @@ class Attributes(NamedTuple):
 
 @dataclass(frozen=True)
 class Merged:
+    indexed: IndexedPoints
     index: Index
     attributes: Attributes
-    sources: Array  # the position in the file of each point; of the first, if several were merged
     duplicates: int
 
     @property
     def points(self) -> Array:
-        return self.index.forest.points
+        return self.indexed.points
+
+    @property
+    def sources(self) -> Array:
+        """The position in the file of each point; of the first, if several were merged."""
+        return self.indexed.order
 
 
 def fits_float32(reference: PointCloud) -> bool:
@@ -51,14 +57,11 @@ def fits_float32(reference: PointCloud) -> bool:
 def merge(subject: Subject, narrow: bool, mode: Duplicates, colors: bool = False, reflectance: bool = False) -> Merged:
     cloud, device = subject.cloud, subject.device
     check_range(cloud)
-    points, keys, order, grid, may_repeat = sort_points(device, subject.points, cloud.low, cloud.longest_side, narrow)
-    runs = distinct_runs(device, points) if may_repeat else device.empty(0, np.int64)
-    duplicates = len(cloud) - (len(runs) - 1) if may_repeat else 0
-    sources = order
-    if duplicates and mode != Duplicates.KEEP:
-        points, keys, sources = (device.take(array, runs[:-1]) for array in (points, keys, order))
-    if not duplicates or mode != Duplicates.AVERAGE:
-        order, runs = sources, runs[:0]
+    every = subject.indexed(rounded=narrow)
+    distinct, runs = every.distinct()
+    kept, order = every if mode == Duplicates.KEEP else distinct, every.order
+    if mode != Duplicates.AVERAGE:
+        order, runs = kept.order, runs[:0]
 
     def gather(values: Array, columns: int, dtype: type) -> Array:
         return device.empty((0, columns), dtype) if values is None else _gather(device, values, order, runs, dtype)
@@ -68,7 +71,7 @@ def merge(subject: Subject, narrow: bool, mode: Duplicates, colors: bool = False
         gather(device.upload(_whole_numbers(cloud)) if reflectance else None, 1, np.int32),
         runs,
     )
-    return Merged(build_index(device, points, keys, grid), attributes, sources, duplicates)
+    return Merged(kept, kept.index(), attributes, len(cloud) - len(distinct.points))
 
 
 def _whole_numbers(cloud: PointCloud) -> Array:

@@ -4,23 +4,18 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import ahead, clear
 from gauge3d.compute.kernel import Array, inline, kernel
-from gauge3d.compute.vec3 import minus, row
+from gauge3d.compute.math.elementary import ahead
+from gauge3d.compute.math.vec3 import row
 from gauge3d.errors import InputError
-from gauge3d.metrics.base import Subject
 from gauge3d.metrics.mpeg.conditions import Duplicates
 from gauge3d.metrics.mpeg.merging import Merged, merge
-from gauge3d.spatial.forest import Forest
-from gauge3d.spatial.frames import FRAME, MOMENTS, add_moments, principal_frame
-from gauge3d.spatial.nearest import Tags, find_nearest, hashed_tags
+from gauge3d.metrics.subject import Subject
 from gauge3d.spatial.ties import Ties, find_ties
 
-NEIGHBORS = 16
 # How far, as a share of the box, a normals file's positions may be from the reference's: text keeps about 6 digits.
 _SAME_PLACE = 1e-4
 
@@ -29,11 +24,6 @@ class Normals(NamedTuple):
     vectors: Array  # (n, 3) float32, for the merged reference; NaN where there is none
     signed: bool  # false if each vector's sign is arbitrary
     scale: float  # vectors are summed as whole multiples of 1 / scale, so that the order cannot matter
-
-
-def usable(normals: NDArray[np.float32] | None) -> bool:
-    """Some programs write zeros where they have no normals, and D2 would then find no error at all."""
-    return normals is not None and (_largest(normals[:100]) > 0 or _largest(normals) > 0)
 
 
 def _largest(normals: Array) -> float:
@@ -47,8 +37,7 @@ def _largest(normals: Array) -> float:
 
 def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: bool) -> Normals:
     """The normals of `carrier`, which is the reference or a cloud with its positions in any order."""
-    device, values, sources = reference.device, carrier.cloud.normals, merged.sources
-    assert values is not None
+    device, sources = reference.device, merged.sources
     if carrier is not reference and not np.array_equal(carrier.cloud.points, reference.cloud.points):
         other = merge(carrier, narrow, Duplicates.FIRST)
         nearest = find_ties(device, merged.points, other.index, most=1).members[0]
@@ -57,8 +46,8 @@ def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: 
             raise InputError(f"the normals file is of another cloud: some point is {gap:.6g} or more from all of its")
         sources = other.sources[nearest]
     vectors = device.empty((len(sources), 3), np.float32)
-    device.launch(_gather_normals, len(sources), device.upload(values), sources, vectors)
-    return Normals(vectors, not carrier.is_mesh, 2.0 ** (34 - math.frexp(_largest(vectors))[1]))
+    device.launch(_gather_normals, len(sources), carrier.normals, sources, vectors)
+    return Normals(vectors, carrier.kind != "mesh", 2.0 ** (34 - math.frexp(_largest(vectors))[1]))
 
 
 @kernel(grain=32768)
@@ -69,26 +58,8 @@ def _gather_normals(i: int, values: Array, sources: Array, vectors: Array) -> No
     vectors[i, 0], vectors[i, 1], vectors[i, 2] = x + spoiled, y + spoiled, z + spoiled
 
 
-def estimate_normals(device: Device, merged: Merged) -> Normals:
-    """The direction of least spread among each point's nearest points."""
-    vectors, tags = device.empty((len(merged.points), 3), np.float32), hashed_tags(device, merged.points)
-    device.launch(_estimate, device.packets(len(vectors)), merged.index.forest, tags, vectors)
-    return Normals(vectors, False, 2.0**34)
-
-
-@kernel(grain=128)
-def _estimate(packet: int, forest: Forest, tags: Tags, vectors: Array) -> None:
-    points = forest.points
-    i = lanes.minimum(lanes.ids(packet), len(points) - 1)
-    position, nearest = row(points, i), lanes.local(NEIGHBORS, np.int64)
-    moments, frame = lanes.local(MOMENTS, np.float64), lanes.local(FRAME, np.float64)
-    find_nearest(forest, 0, position, lanes.first(i), NEIGHBORS, tags, nearest)
-    clear(moments, MOMENTS)
-    for rank in range(NEIGHBORS):
-        add_moments(moments, 1.0 if rank < len(points) else 0.0, minus(row(points, nearest[rank]), position))
-    principal_frame(moments, frame)
-    for axis in range(3):
-        vectors[i, axis] = frame[axis]
+def estimated_normals(merged: Merged) -> Normals:
+    return Normals(merged.indexed.normals(), False, 2.0**34)
 
 
 def transfer_normals(device: Device, normals: Normals, forward: Ties, backward: Ties, average: bool) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, kernel
-from gauge3d.compute.vec3 import dot, minus, row
+from gauge3d.compute.math.vec3 import dot, minus, row
 from gauge3d.errors import InputError
-from gauge3d.metrics.base import Subject, check_range
+from gauge3d.metrics.subject import Subject, check_range
 from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.nearest import find_nearest
 
@@ -21,7 +21,7 @@ _COINCIDENT = 1e-10
 
 def default_peak(reference: Subject) -> tuple[float, str]:
     """2^bits - 1 for a voxelised reference and the box diagonal for any other, with which of the two it is."""
-    if reference.is_mesh:
+    if reference.kind == "mesh":
         return reference.box.diagonal, "box diagonal"
     cloud, device = reference.cloud, reference.device
     check_range(cloud)

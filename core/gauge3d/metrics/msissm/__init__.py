@@ -1,4 +1,4 @@
-"""MS-ISSM (Zhang et al.): 45 differences between the clouds' local implicit functions, and a model that scores them."""
+"""MS-ISSM (Chen et al.): 45 differences between the clouds' local implicit functions, and a model that scores them."""
 
 from collections.abc import Sequence
 
@@ -6,24 +6,21 @@ import numpy as np
 
 from gauge3d.compute.kernel import Array
 from gauge3d.errors import InputError
-from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
+from gauge3d.metrics import METRICS
+from gauge3d.metrics.base import LocalErrors, Measurement, OptionValues, Prepared
+from gauge3d.metrics.modelled import model_for
 from gauge3d.metrics.msissm.features import FEATURES, anchor_features, compare_fits
 from gauge3d.metrics.msissm.patches import PATCH, anchors_of, find_patches
 from gauge3d.metrics.msissm.rbf import fit_patches
 from gauge3d.metrics.msissm.voxels import BOX, Voxels, frame_of, voxelise
-from gauge3d.options import Options
+from gauge3d.metrics.subject import Subject
 from gauge3d.spatial.ties import nearest_points
-from gauge3d_models.catalog import DEFAULT_MODEL, ModelError
-from gauge3d_models.model import load_model
 
 
 class Metric(Prepared):
-    def __init__(self, reference: Subject, metrics: Sequence[str], options: Options) -> None:
-        try:
-            self._model = load_model(options.model or DEFAULT_MODEL)
-        except ModelError as error:
-            raise InputError(str(error), "invalid_option") from None
-        self._device, self._solver = reference.device, options.solver
+    def __init__(self, reference: Subject, metrics: Sequence[str], options: OptionValues) -> None:
+        self._model = model_for("msissm", options["model"])
+        self._device, self._solver = reference.device, options["solver"]
         self._reference, self._frame = reference.cloud, frame_of(reference.cloud)
         voxels = self._voxelise(reference, with_anchors=True)
         self._anchors = anchors_of(voxels)
@@ -35,7 +32,7 @@ class Metric(Prepared):
     def finish(self, batch: list[Array]) -> list[Measurement]:
         fits = fit_patches(self._device, self._device.concatenate(batch), self._solver)
         features = compare_fits(self._device, self._fits, fits)
-        prediction = self._model.predict(features)
+        prediction = self._model.predict(dict(zip(METRICS["msissm"].features, features.T, strict=True)))
         about: dict[str, object] = {"model": self._model.name, "model_sha256": self._model.sha256}
         about |= {"solver": self._solver, "anchors": len(self._anchors.points)}
         return [

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, kernel
-from gauge3d.compute.reduce import reduce_columns
+from gauge3d.compute.math.reduce import reduce_columns
 from gauge3d.metrics.msissm.fused import KEPT
 from gauge3d.metrics.msissm.patches import VALUES
 from gauge3d.metrics.msissm.voxels import SCALES

@@ -7,9 +7,9 @@ pivoting, in a quarter of the work of QR. The right-hand sides ride along as ext
 import numpy as np
 
 from gauge3d.compute import lanes
-from gauge3d.compute.elementary import NEGLIGIBLE_DECAY, absolute, decay
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
+from gauge3d.compute.math.elementary import NEGLIGIBLE_DECAY, absolute, decay
 from gauge3d.metrics.msissm.patches import PATCH, VALUES
 
 KEPT = 5

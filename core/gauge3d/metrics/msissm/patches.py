@@ -8,8 +8,8 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.pivoted import solve_pivoted
-from gauge3d.compute.vec3 import row, times
+from gauge3d.compute.math.pivoted import solve_pivoted
+from gauge3d.compute.math.vec3 import row, times
 from gauge3d.metrics.msissm.voxels import SCALES, Voxels
 from gauge3d.spatial.curves import lower_bound
 from gauge3d.spatial.forest import Forest, build_forest, locate

@@ -8,10 +8,10 @@ import numpy as np
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import absolute, clear
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.pivoted import solve_pivoted
+from gauge3d.compute.math.elementary import absolute, clear
+from gauge3d.compute.math.pivoted import solve_pivoted
 from gauge3d.metrics.msissm.fused import COORDINATES, KEPT, UNKNOWNS, basis, load_points, solve_fused, squared_distance
 from gauge3d.metrics.msissm.patches import PATCH, VALUES
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gauge3d.cloud import PointCloud
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import ahead
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
+from gauge3d.compute.math.elementary import ahead
+from gauge3d.geometry.cloud import PointCloud
 from gauge3d.spatial.curves import find_runs, morton_key
 
 SCALES = 3

@@ -6,23 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.compute.kernel import Array
-from gauge3d.compute.reduce import reduce_columns
-from gauge3d.metrics.base import Measurement, Prepared, Subject, check_range
+from gauge3d.compute.math.reduce import reduce_columns
+from gauge3d.metrics.base import Measurement, OptionValues, Prepared
 from gauge3d.metrics.pcqm.lightness import lightness
 from gauge3d.metrics.pcqm.statistics import WEIGHTS, Side, local_features
 from gauge3d.metrics.pcqm.surface import fit_curvatures, project
-from gauge3d.options import Options
-from gauge3d.spatial.index import Index, build_index, sort_points, walk_starts
+from gauge3d.metrics.subject import Subject, check_range
+from gauge3d.spatial.index import Index, sort_points, walk_starts
 from gauge3d.spatial.nearest import hashed_tags
+from gauge3d.spatial.neighborhoods import IndexedPoints
 
 _RADIUS = 0.004
 
 
 class Metric(Prepared):
-    def __init__(self, reference: Subject, metrics: Sequence[str], options: Options) -> None:
+    def __init__(self, reference: Subject, metrics: Sequence[str], options: OptionValues) -> None:
         cloud, self._device = reference.cloud, reference.device
         check_range(cloud)
-        # The original's size grows with the distance from the origin, until the radius swallows the cloud.
+        # MEPP's program measures size from the origin. For a distant cloud, its radius would then span the whole cloud.
         far = _size(cloud.low, cloud.high) > 4 * cloud.longest_side
         self._origin = cloud.low if far else np.zeros(3)
         self._size = _size(cloud.low - self._origin, cloud.high - self._origin) or 1.0
@@ -47,16 +48,18 @@ class Metric(Prepared):
     def _load(self, subject: Subject) -> tuple[Index, Array]:
         """The cloud's index, and the lightness of its points."""
         device, cloud, points = self._device, subject.cloud, subject.points
+        low, side = cloud.low - self._origin, cloud.longest_side
         if self._origin.any():
             points = points - device.upload(self._origin)
-        low, side = cloud.low - self._origin, cloud.longest_side
-        ordered = sort_points(device, points, low, side)
-        order = ordered.order
-        if ordered.may_repeat:  # Equal points are put in order of colour, so that the file's order cannot matter.
+            indexed = IndexedPoints(device, sort_points(device, points, low, side))
+        else:
+            indexed = subject.indexed()
+        order = indexed.order
+        if indexed.may_repeat:  # Equal points are put in order of colour, so that the file's order cannot matter.
             red, green, blue = (subject.colors[:, channel] + device.zeros(len(cloud), np.int64) for channel in range(3))
             by_color = device.sort(red << 16 | green << 8 | blue)[1]
             order = by_color[sort_points(device, points[by_color], low, side).order]
-        return build_index(device, ordered.points, ordered.keys, ordered.grid), lightness(device, subject.colors, order)
+        return indexed.index(), lightness(device, subject.colors, order)
 
     def _curvatures(self, index: Index) -> Array:
         device, queries = self._device, self._index.forest.points

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gauge3d.compute import lanes
-from gauge3d.compute.elementary import absolute, clear, decay
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import dot, minus, row
+from gauge3d.compute.math.elementary import absolute, clear, decay
+from gauge3d.compute.math.vec3 import dot, minus, row
 from gauge3d.spatial.forest import Forest
-from gauge3d.spatial.walk import STACK, next_leaf, walk_in_order
+from gauge3d.spatial.walk import STACK, next_in_order, walk_in_order
 
 WEIGHTS = {"f3": 0.0057, "f4": 0.9771, "f6": 0.0172}
 _SUMS = 6
@@ -61,7 +61,7 @@ def local_features(packet: int, forest: Forest, one: Side, two: Side, radius: fl
     clear(plain, _SUMS)
     lit1, lit2, walk = lanes.f64(0), lanes.f64(0), walk_in_order(lanes.shared(STACK, np.int64))
     while True:
-        start, stop, walk = next_leaf(forest, centre1, reach, walk)
+        start, stop, walk = next_in_order(forest, centre1, reach, walk)
         if start == stop:
             break
         for j in range(start, stop):

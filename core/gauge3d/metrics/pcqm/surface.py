@@ -3,16 +3,16 @@
 import numpy as np
 
 from gauge3d.compute import lanes
-from gauge3d.compute.elementary import absolute, clear
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.pivoted import solve_pivoted
-from gauge3d.compute.vec3 import Vec, dot, minus, row, times
+from gauge3d.compute.math.elementary import absolute, clear
+from gauge3d.compute.math.pivoted import solve_pivoted
+from gauge3d.compute.math.vec3 import Vec, dot, minus, row, times
 from gauge3d.spatial.forest import Forest
-from gauge3d.spatial.frames import FRAME, MOMENTS, add_moments, principal_frame
+from gauge3d.spatial.frames import FRAME, MOMENTS, add_moments, fit_frame, principal_frame
 from gauge3d.spatial.index import Index
 from gauge3d.spatial.nearest import Tags, find_nearest
-from gauge3d.spatial.walk import STACK, next_leaf, walk_in_order
+from gauge3d.spatial.walk import STACK, next_in_order, walk_in_order
 
 NEIGHBORS = 20
 _TERMS = 6  # u², v², uv, u, v, 1
@@ -37,7 +37,10 @@ def _add_row(system: Array, frame: Array, weight: Value, offset: Vec) -> None:
 
 @inline
 def _solve(system: Array, notes: Array) -> None:
-    """The normal equations' Cholesky factor is the R of a QR, so it pivots as the neighbours' own rows would."""
+    """Solve the normal equations as MEPP's program solves the neighbours' own rows: by pivoted QR.
+
+    The equations' Cholesky factor is the R of those rows, so a QR of that factor picks the same pivots.
+    """
     for term in range(_TERMS):
         whole, inverse = system[term * _TERMS + term], lanes.f64(0)
         for column in range(term, _COLUMNS):
@@ -60,17 +63,10 @@ def project(
     moments, frame = lanes.local(MOMENTS, np.float64), lanes.local(FRAME, np.float64)
     system, notes = lanes.local(_SYSTEM, np.float64), lanes.local(_COLUMNS, np.float64)
     find_nearest(index.forest, 0, position, starts[packet], NEIGHBORS, tags, nearest)
-    clear(moments, MOMENTS)
+    fit_frame(points, position, nearest, 0, NEIGHBORS, moments, frame)
     clear(system, _SYSTEM)
-    for fitting in range(2):
-        for rank in range(min(NEIGHBORS, len(points))):
-            offset = minus(row(points, nearest[rank]), position)
-            if fitting:
-                _add_row(system, frame, 1.0, offset)
-            else:
-                add_moments(moments, 1.0, offset)
-        if not fitting:
-            principal_frame(moments, frame)
+    for rank in range(min(NEIGHBORS, len(points))):
+        _add_row(system, frame, 1.0, minus(row(points, nearest[rank]), position))
     _solve(system, notes)
 
     j, height = nearest[0], system[_FIT + 5]
@@ -86,7 +82,7 @@ def _add_neighbors(forest: Forest, position: Vec, reach: float, sums: Array, fra
     """Add the points within reach to the normal equations in a frame or, with no frame, to the moments."""
     walk = walk_in_order(lanes.shared(STACK, np.int64))
     while True:
-        start, stop, walk = next_leaf(forest, position, reach, walk)
+        start, stop, walk = next_in_order(forest, position, reach, walk)
         if start == stop:
             break
         for j in range(start, stop):

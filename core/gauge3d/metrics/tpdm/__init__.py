@@ -7,18 +7,20 @@ import numpy as np
 
 from gauge3d.compute import lanes
 from gauge3d.compute.kernel import Array, kernel
-from gauge3d.compute.reduce import reduce_columns
-from gauge3d.mesh import Mesh
-from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, Subject
+from gauge3d.compute.math.reduce import reduce_columns
+from gauge3d.geometry.mesh import Mesh
+from gauge3d.metrics.base import LocalErrors, Measurement, OptionValues, Prepared
+from gauge3d.metrics.subject import Subject
 from gauge3d.metrics.tpdm.distortion import local_distortion, prepare_tensors
-from gauge3d.options import DEFAULT_SALIENCY, Options
-from gauge3d.saliency import saliency
+from gauge3d.surface.saliency import saliency
 from gauge3d.surface.topology import connect
 from gauge3d.surface.weld import weld
 
+DEFAULT_SALIENCY = ("ms", "mslce")
+
 
 class Metric(Prepared):
-    def __init__(self, reference: Subject, metrics: Sequence[str], options: Options) -> None:
+    def __init__(self, reference: Subject, metrics: Sequence[str], options: OptionValues) -> None:
         device = self._device = reference.device
         self._box = reference.box
         self._mesh = weld(device, reference.mesh, self._box)
@@ -27,7 +29,7 @@ class Metric(Prepared):
         areas = device.download(surface.areas)
         self._shares, self._saliency = device.upload(areas / areas.sum()), device.zeros(len(areas), np.float64)
         if "tpdmvs" in metrics:
-            self._methods = list(options.saliency or DEFAULT_SALIENCY)
+            self._methods = list(options["saliency"] or DEFAULT_SALIENCY)
             self._saliency = device.upload(saliency(device, self._mesh, surface, self._methods))
 
     def score(self, distorted: Subject, metrics: Sequence[str]) -> Measurement:

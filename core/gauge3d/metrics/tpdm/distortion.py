@@ -6,13 +6,13 @@ import numpy as np
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.elementary import absolute, angle
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
-from gauge3d.compute.vec3 import Vec, cross, dot, length, minus, pick, row
-from gauge3d.saliency.basis import unit_range
+from gauge3d.compute.math.elementary import absolute, angle
+from gauge3d.compute.math.vec3 import Vec, cross, dot, length, minus, pick, row
 from gauge3d.surface.closest import closest_points
 from gauge3d.surface.curvature import Curvatures, principal_curvatures
+from gauge3d.surface.saliency.basis import unit_range
 from gauge3d.surface.topology import Surface, around, connect
 from gauge3d.surface.weld import Welded
 

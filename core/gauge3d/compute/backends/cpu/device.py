@@ -1,0 +1,112 @@
+"""The CPU device: NumPy arrays, and kernels on a pool of threads."""
+
+import ctypes
+import platform
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.compute.backends.cpu import WIDTH
+from gauge3d.compute.backends.cpu.machine_code import Loop, load_loop, pack
+from gauge3d.compute.device import Device
+from gauge3d.compute.kernel import Array, Kernel, kernel, types_of
+from gauge3d.compute.threads import in_chunks, thread_count
+
+_LEAST_PIECE = 100_000  # The fewest keys that are worth a thread.
+_MALLOC_SETTINGS = {-1: 256 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its most.
+
+
+@kernel(grain=_LEAST_PIECE)
+def _pack(i: int, keys: Array, lowest: int, index_bits: int) -> None:
+    keys[i] = keys[i] - lowest << index_bits | i
+
+
+@kernel(grain=_LEAST_PIECE)
+def _unpack(i: int, keys: Array, lowest: int, index_bits: int, order: Array) -> None:
+    keys[i], order[i] = (keys[i] >> index_bits) + lowest, keys[i] & (1 << index_bits) - 1
+
+
+def _partition(keys: Array, pieces: int) -> list[Array]:
+    """Move the keys into so many equal pieces, each of which can then be sorted on its own."""
+    if pieces == 1:
+        return [keys]
+    middle = len(keys) * (pieces // 2) // pieces
+    keys.partition(middle)
+    return _partition(keys[:middle], pieces // 2) + _partition(keys[middle:], pieces - pieces // 2)
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc keep some freed arrays for the next score. Getting new pages would take a sixth of its time."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, value in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
+
+
+class CpuDevice(Device):
+    name = "cpu"
+    width = WIDTH
+
+    def __init__(self, threads: int | None = None) -> None:
+        _keep_freed_memory()
+        self._threads = threads or thread_count()
+        self.searches = 4 * self._threads
+        self._compiled: dict[tuple[Any, ...], Loop] = {}
+
+    def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
+        key = kernel, types_of(arguments)
+        if key not in self._compiled:
+            self._compiled[key] = load_loop(kernel, arguments)
+        loop, packed = self._compiled[key], pack(arguments)
+
+        # After an interrupt, other threads may outlast this call, so the work itself keeps its arrays from being freed.
+        def work(start: int, stop: int, _arrays: object = arguments) -> None:
+            loop(start, stop, packed)
+
+        in_chunks(work, count, kernel.grain, self._threads)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: type) -> Array:
+        return np.empty(shape, dtype)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: type) -> Array:
+        array = self.empty(shape, dtype)
+        in_chunks(lambda start, stop: array[start:stop].fill(0), len(array), 4 * _LEAST_PIECE, self._threads)
+        return array
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        return np.ascontiguousarray(array)
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def concatenate(self, arrays: Sequence[Array]) -> Array:
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+    def take(self, array: Array, rows: Array) -> Array:
+        taken = self.empty((len(rows), *array.shape[1:]), array.dtype.type)
+
+        def copy(start: int, stop: int) -> None:  # In its default mode, NumPy goes through a buffer.
+            array.take(rows[start:stop], axis=0, out=taken[start:stop], mode="clip")
+
+        in_chunks(copy, len(rows), _LEAST_PIECE, self._threads)
+        return taken
+
+    def sort(self, keys: Array) -> tuple[Array, Array]:
+        # NumPy's SIMD sort is many times faster than its stable argsort. So each key's position goes into its low bits,
+        # and keys that leave no room for that are sorted in two passes, low bits first.
+        index_bits = len(keys).bit_length()
+        lowest = int(keys.min())
+        if (int(keys.max()) - lowest).bit_length() + index_bits > 63:
+            order = self.sort(keys & ((1 << 63 - index_bits) - 1))[1]
+            order = self.take(order, self.sort(self.take(keys, order) >> 63 - index_bits)[1])
+            return self.take(keys, order), order
+        order = np.empty(len(keys), np.int64)
+        self.launch(_pack, len(keys), keys, lowest, index_bits)
+        pieces = _partition(keys, min(self._threads, len(keys) // _LEAST_PIECE + 1))
+        in_chunks(lambda piece, _: pieces[piece].sort(), len(pieces), 1, len(pieces))
+        self.launch(_unpack, len(keys), keys, lowest, index_bits, order)
+        return keys, order
+
+    def nonzero(self, flags: Array, most: int | None = None) -> Array:
+        return np.flatnonzero(flags)

@@ -1,0 +1,1 @@
+"""NVIDIA GPUs: a thread for each item, with memory that torch holds."""

@@ -1,0 +1,1 @@
+"""Arithmetic for kernels that gives the same bits on every device."""

@@ -1,0 +1,73 @@
+"""Turn sources into clouds and meshes, reading and hashing files beside the computation."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from gauge3d.compute.threads import in_background, thread_count
+from gauge3d.errors import InputError, blame
+from gauge3d.formats.file import File, parse, read_bytes
+from gauge3d.formats.side_files import Folder, SideFiles
+from gauge3d.formats.source import NamedFile, Source
+from gauge3d.geometry.base import Geometry
+from gauge3d.notes import Note
+
+_MAX_AHEAD = 4
+
+
+class Input:
+    """One source, which starts to load at once."""
+
+    def __init__(self, source: Source, role: str) -> None:
+        self.notes: list[Note] = []  # The geometry's, with this source's name, once it is taken.
+        self._hashing: Future[str] | None = None
+        self._facts: dict[str, int | str | None] = {"points": None}
+        self._loading: Future[Geometry] | Geometry | None
+        side_files = SideFiles()
+        if isinstance(source, str | os.PathLike):
+            side_files = Folder(Path(source).parent)
+            source = NamedFile(Path(source), Path(source).name)
+        if isinstance(source, NamedFile):
+            self.name, self._sha256 = source.name, source.sha256
+            self._loading = in_background(self._read, source.path, side_files)
+        elif isinstance(source, Geometry):
+            self.name, self._sha256, self._loading = role, None, source
+        else:
+            raise InputError(f"{role} must be a path or a gauge3d.PointCloud or Mesh, not {type(source).__name__}")
+
+    def _read(self, path: Path, side_files: SideFiles) -> Geometry:
+        content = read_bytes(path)
+        if self._sha256 is None:
+            self._hashing = in_background(lambda: hashlib.sha256(content.data).hexdigest())
+        return parse(File(content, self.name, side_files))
+
+    def take(self) -> Geometry:
+        """Wait for the geometry and hand it over, keeping only its description."""
+        loading, self._loading = self._loading, None
+        assert loading is not None
+        with blame(self.name):
+            geometry = loading.result() if isinstance(loading, Future) else loading
+        self._facts |= geometry.counts()
+        if geometry.dropped:
+            self._facts["dropped"] = geometry.dropped
+        if geometry.color_note:
+            self._facts["color_note"] = geometry.color_note
+        self.notes = [Note(code=note["code"], detail=f"{self.name}: {note['detail']}") for note in geometry.notes()]
+        return geometry
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": self.name, "sha256": self._hashing.result() if self._hashing else self._sha256, **self._facts}
+
+
+def read_ahead(sources: Iterable[Source], role: str) -> Iterator[Input]:
+    """Each source as an `Input`, with the next few already loading."""
+    inputs = (Input(source, role) for source in sources)
+    loading = deque(islice(inputs, min(max(thread_count() // 2, 1), _MAX_AHEAD)))
+    while loading:
+        loading.extend(islice(inputs, 1))
+        yield loading.popleft()

@@ -1,0 +1,74 @@
+"""What every kind of geometry has."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.errors import InputError
+from gauge3d.notes import Note
+
+
+class Box(NamedTuple):
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+    @property
+    def diagonal(self) -> float:
+        return math.dist(self.low, self.high)
+
+
+class Geometry(ABC):
+    """Something to score. `kind` is `cloud` for a `PointCloud` and `mesh` for a `Mesh`."""
+
+    kind: ClassVar[str]
+
+    points: NDArray[Any]  # (n, 3) float32 or float64, all finite
+    colors: NDArray[np.uint8] | None  # (n, 3)
+    normals: NDArray[np.float32] | None  # (n, 3)
+    low: NDArray[np.float64]  # The least x, y and z of the points.
+    high: NDArray[np.float64]
+    dropped: int  # How many points were left out because they are not finite.
+    color_note: str | None  # Why colours or a texture that the file declares are not here.
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def longest_side(self) -> float:
+        return float((self.high - self.low).max())
+
+    def box(self) -> Box:
+        """The box round all that is scored."""
+        return Box(self.low, self.high)
+
+    def counts(self) -> dict[str, int]:
+        """What it was given, before anything was dropped."""
+        return {"points": len(self) + self.dropped}
+
+    def notes(self) -> list[Note]:
+        """How it differs from what it was given."""
+        if not self.dropped:
+            return []
+        detail = f"dropped {self.dropped:,} of {len(self) + self.dropped:,} points, whose coordinates are not finite"
+        return [Note(code="dropped_points", detail=detail)]
+
+    @abstractmethod
+    def has(self, attribute: str) -> bool:
+        """Whether it has `colors`, a `texture`, `normals`, `reflectance` or `faces`, as a metric may need."""
+
+    @abstractmethod
+    def painted(self, colors: NDArray[np.uint8]) -> Self:
+        """The same shape with these colours for its points, and nothing else."""
+
+
+def checked_array(name: str, values: Any, count: int | None, row: tuple[int, ...]) -> NDArray[Any]:
+    array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"{name} must be numbers, not {array.dtype}")
+    if array.ndim != 1 + len(row) or array.shape[1:] != row or count not in (None, len(array)):
+        expected = ", ".join(map(str, ("n" if count is None else count, *row)))
+        raise InputError(f"{name} must have shape ({expected}), not {array.shape}")
+    return array

@@ -1,0 +1,85 @@
+"""Tell a decode in another coordinate frame from one that is only distorted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.errors import InputError
+from gauge3d.geometry.base import Geometry
+
+_QUANTILES = np.array([0.05, 0.25, 0.75, 0.95])
+# Spread by the golden ratio, so that they do not fall in step with the rows of a scan.
+_SAMPLE = np.arange(512) * (5**0.5 - 1) / 2 % 1
+# Bulks may be this far apart, as a share of the reference's, since those of flat content have no thickness.
+_GAP = 1 / 8
+# The middle half of one may be this many times the bulk of the other, which takes a scale of about 8.
+_RATIO = 4
+# With so few distinct positions, a decode's cells may be as large as the object; with fewer still it has no size.
+_COARSE, _SIZELESS = 64, 8
+
+
+class _Bulk(NamedTuple):
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    size: float
+    core: float  # the size of the middle half
+
+
+def check_overlap(reference: Geometry, distorted: Geometry) -> None:
+    """Refuse a pair whose bulks, the middle 90% of the points along each axis, are apart or wildly unlike in size.
+
+    Most pairs pass on a small sample, by a wide margin. The rest are judged on all their points, so that the order of
+    the points cannot change the verdict.
+    """
+    samples = [_bulk(own.points[(_SAMPLE * len(own)).astype(np.intp)]) for own in (reference, distorted)]
+    if _gap(*samples) < _GAP / 2 * samples[0].size and all(
+        a.core < _RATIO / 2 * b.size for a, b in (samples, samples[::-1])
+    ):
+        return
+    extent, other_extent = reference.longest_side, distorted.longest_side
+    if extent == 0:
+        return
+    ours, theirs = _bulk(reference.points), _bulk(distorted.points)
+    size, positions = ours.size or extent, _count_positions(distorted.points)
+    coarse = positions <= _COARSE
+    same_box = np.abs([reference.low - distorted.low, reference.high - distorted.high]).max() <= _GAP * extent
+    if same_box and reference.kind == "mesh":  # A mesh's vertices may crowd into any corner of its surface.
+        return
+    larger = theirs.core > _RATIO * size
+    smaller = positions >= _SIZELESS and ours.core > _RATIO * (other_extent if coarse else theirs.size or other_extent)
+    if (larger or smaller) and not same_box:
+        cause = f"it is far {'larger' if larger else 'smaller'} than the reference"
+    elif _gap(ours, theirs) > size * (1 if coarse else _GAP):
+        cause = "it does not overlap the reference"
+    else:
+        return
+    raise InputError(
+        f"{cause}: most of its points lie in {_box(theirs)}, and most of the reference's in {_box(ours)}. They are "
+        "almost surely in different coordinate frames; to score them as they are, give --any-frame (any_frame)",
+        "different_frames",
+    )
+
+
+def _bulk(points: NDArray[Any]) -> _Bulk:
+    ranks = np.rint(_QUANTILES * (len(points) - 1)).astype(np.intp)
+    low, lower, upper, high = np.array([np.sort(axis)[ranks] for axis in points.T], np.float64).T
+    return _Bulk(low, high, float((high - low).max()), float((upper - lower).max()))
+
+
+def _gap(a: _Bulk, b: _Bulk) -> float:
+    return float(np.maximum(a.low - b.high, b.low - a.high).max())
+
+
+def _count_positions(points: NDArray[Any]) -> int:
+    """The number of distinct points, counted no further than matters."""
+    count = 0
+    if len(np.unique(points[: 64 * _COARSE], axis=0)) > _COARSE:
+        return _COARSE + 1
+    while len(points) and count <= _COARSE:
+        points, count = points[(points != points[0]).any(axis=1)], count + 1
+    return count
+
+
+def _box(bulk: _Bulk) -> str:
+    return " x ".join(f"[{low:.7g}, {high:.7g}]" for low, high in zip(bulk.low, bulk.high, strict=True))

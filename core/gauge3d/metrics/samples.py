@@ -1,0 +1,52 @@
+"""Small pairs on which any metric can run, built from its `needs`. Between them they reach every kernel."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
+from gauge3d.geometry.sample import sample_cloud, sample_mesh
+from gauge3d.metrics import METRICS, by_module
+
+
+def sample_runs(module: str, dtype: type = np.float32) -> Iterator[tuple[list[str], Geometry, Geometry]]:
+    """A module's metrics, in one group for clouds and one for meshes, each with a reference and a decode for it."""
+    for on_meshes, make in (False, sample_clouds), (True, sample_meshes):
+        metrics = [name for name in by_module(METRICS)[module] if ("faces" in METRICS[name].needs) == on_meshes]
+        if metrics:
+            reference, distorted = make({need for name in metrics for need in METRICS[name].needs}, dtype)
+            yield metrics, reference, distorted
+
+
+def sample_clouds(needs: Collection[str], dtype: type) -> tuple[PointCloud, PointCloud]:
+    """An object with flat and curved parts, and a coarser copy."""
+    sample = sample_cloud(1500)
+    assert sample.colors is not None
+    points: NDArray[Any] = sample.points.astype(dtype)
+    points[0] = 200  # A far point shrinks the object in its box, until its points are as dense as a real scan's.
+    points[1:20] = points[20] + 1e-6 * np.arange(19)[:, None]  # These share a cell of the index.
+
+    def cloud(points: NDArray[Any], colors: NDArray[Any]) -> PointCloud:
+        outwards = points - points.mean(axis=0)
+        normals = outwards / np.linalg.norm(outwards, axis=1, keepdims=True)
+        attributes: dict[str, Any] = {"colors": colors, "normals": normals, "reflectance": colors[:, 0]}
+        return PointCloud(points, **{need: attributes[need] for need in needs})
+
+    return cloud(points, sample.colors), cloud(points[::2] + 0.25, sample.colors[::2] & 0xF0)
+
+
+def sample_meshes(needs: Collection[str], dtype: type) -> tuple[Mesh, Mesh]:
+    """An object and a coarser copy, in a box so large that they give few samples."""
+
+    def mesh(vertices: int) -> Mesh:
+        sample = sample_mesh(vertices)
+        assert sample.colors is not None
+        points: NDArray[Any] = np.vstack([sample.points, np.eye(3) + 40]).astype(dtype)
+        colors = np.vstack([sample.colors, sample.colors[:3]]) if "colors" in needs else None
+        return Mesh(points, np.vstack([sample.faces, len(sample) + np.arange(3)]), colors)
+
+    return mesh(4000), mesh(900)

@@ -1,0 +1,128 @@
+"""An input that is being scored, with the work on it that metrics share."""
+
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gauge3d.compute.device import Device
+from gauge3d.compute.kernel import Array
+from gauge3d.compute.memory import once
+from gauge3d.errors import InputError
+from gauge3d.geometry.base import Box, Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.mesh import Mesh
+from gauge3d.spatial.index import sort_points
+from gauge3d.spatial.neighborhoods import Frames, IndexedPoints
+from gauge3d.surface.sampling import sample_surface
+
+_LARGEST_COORDINATE = 1e18  # Beyond it, squared distances overflow float32.
+
+# The cloud that point metrics see in each kind of geometry, given the reference's box.
+_AS_CLOUD: dict[str, Callable[[Device, Any, Box], PointCloud]] = {
+    "cloud": lambda device, cloud, box: cloud,
+    "mesh": sample_surface,
+}
+
+
+class Subject:
+    """A geometry on a device. All that derives from it is made on first use and then shared, so never write to it.
+
+    Arrays are the device's, with a row for each point of `cloud`, in its order. `box` is the reference's, if this is
+    not the reference.
+    """
+
+    def __init__(self, geometry: Geometry, device: Device, box: Box | None = None) -> None:
+        self.geometry, self.kind, self.device = geometry, geometry.kind, device
+        self.box = box or geometry.box()
+        # Weak, so that a prepared reference does not keep what it found in each decode.
+        self._nearest: WeakKeyDictionary[Subject, dict[int, Array]] = WeakKeyDictionary()
+
+    @property
+    def mesh(self) -> Mesh:
+        assert isinstance(self.geometry, Mesh)
+        return self.geometry
+
+    @property
+    @once
+    def cloud(self) -> PointCloud:
+        """The cloud itself, or samples of the mesh."""
+        return _AS_CLOUD[self.kind](self.device, self.geometry, self.box)
+
+    @property
+    @once
+    def points(self) -> Array:
+        return self.device.upload(self.cloud.points)
+
+    @property
+    @once
+    def colors(self) -> Array:
+        assert self.cloud.colors is not None
+        return self.device.upload(self.cloud.colors)
+
+    @property
+    @once
+    def normals(self) -> Array:
+        assert self.cloud.normals is not None
+        return self.device.upload(self.cloud.normals)
+
+    def indexed(self, rounded: bool = False) -> IndexedPoints:
+        """The points in the index's order, with its tree. With `rounded`, they are rounded to float32 first."""
+        return self._indexed(rounded or self._is_float32())
+
+    def neighbors(self, k: int) -> Array:
+        """(n, k) int64: the numbers of each point's `k` nearest, beginning with itself or an equal point."""
+        return self.nearest_in(self, k)
+
+    def nearest_in(self, other: "Subject", k: int = 1) -> Array:
+        """(n, k) int64: for each point, the numbers of its `k` nearest in another cloud, nearest first."""
+        found = self._nearest.setdefault(other, {})
+        if k not in found:
+            own, theirs = self._searchable(), other._searchable()
+            lists = own.neighbors(k) if other is self else theirs.nearest(own.points, k)
+            found[k] = self._in_file_order(self.device.take(theirs.order, lists.reshape(-1)).reshape(-1, k))
+        return found[k]
+
+    @once
+    def frames(self, k: int) -> Frames:
+        """The principal axes of each point's `k` nearest."""
+        return Frames(*map(self._in_file_order, self._searchable().frames(k)))
+
+    @once
+    def _indexed(self, rounded: bool) -> IndexedPoints:
+        device, cloud = self.device, self.cloud
+        return IndexedPoints(device, sort_points(device, self.points, cloud.low, cloud.longest_side, rounded))
+
+    @once
+    def _is_float32(self) -> bool:
+        """Whether rounding would change nothing, so that one index serves with it and without."""
+        points = self.cloud.points
+        with np.errstate(over="ignore"):
+            return points.dtype == np.float32 or all(
+                np.array_equal(part, part.astype(np.float32)) for part in (points[:100], points)
+            )
+
+    def _searchable(self) -> IndexedPoints:
+        check_range(self.cloud)
+        return self.indexed()
+
+    def _in_file_order(self, rows: Array) -> Array:
+        return self.device.take(rows, self._places())
+
+    @once
+    def _places(self) -> Array:
+        """Each point's position in the index's order."""
+        places = self.device.empty(len(self.cloud), np.int64)
+        places[self.indexed().order] = self.device.upload(np.arange(len(self.cloud)))
+        return places
+
+
+def check_range(cloud: PointCloud) -> None:
+    """For a cloud whose every point counts in a score, however far it strays."""
+    if (largest := np.abs([cloud.low, cloud.high]).max()) > _LARGEST_COORDINATE:
+        raise InputError(
+            f"a coordinate of size {largest:.3g} is over the limit of {_LARGEST_COORDINATE:g}; "
+            "if it marks a missing point, remove the point or write it as nan",
+            "too_large",
+        )

@@ -1,0 +1,1 @@
+"""What the API and the workers share: jobs, sweeps and leases in Redis, and the stored files."""
