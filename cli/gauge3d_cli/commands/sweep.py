@@ -74,7 +74,7 @@ def present(results: SweepResults, folder: Path, as_json: bool = False) -> list[
     try:
         with writing_to(folder):
             write_outputs(results, folder)
-    finally:  # Neither a full disk nor a closed pipe loses both forms.
+    finally:  # If the files cannot be written, the results are at least printed.
         _print(results, as_json)
     print(f"{summary.verdict(results)}. Report: {printable(str(folder / 'report.html'))}", file=sys.stderr)
     return [frame["error"] for point in results["points"] for frame in point["frames"] if frame["error"]]

@@ -194,7 +194,8 @@ def _are_colors(triple: NDArray[np.float64]) -> bool:
         return False
     if tops.max() > 255:
         return bool(whole.all() and (tops > 255).sum() > 1)  # One channel of 16 bits is an intensity.
-    return bool(tops.max() < 1.001 or (whole | (tops > 1)).all())  # So are fractions beside bytes.
+    # Colours are all fractions or all bytes. A column of fractions beside columns of bytes is an intensity.
+    return bool(tops.max() < 1.001 or (whole | (tops > 1)).all())
 
 
 def _ambiguous(width: int, cause: str) -> InputError:

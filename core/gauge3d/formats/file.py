@@ -30,7 +30,7 @@ _SIGNATURES = {
     "archive": rb"PK(\x03\x04|\x05\x06)",
     "pcd": rb"(?i)" + _COMMENTS + rb"(VERSION|FIELDS|COLUMNS)[ \t][^\r\n]*[\r\n]" + _COMMENTS + rb"(FIELDS|SIZE)\s",
 }
-# These go on past the first word, with which the title of a table may begin too.
+# A table's title may begin with "solid" or "off" too, so these patterns also check what follows that word.
 _TEXT_SIGNATURES = {
     "stl": rb"(?i)\s*solid\b(?=(?s:.*?)(facet\s+normal|endsolid))",
     "off": rb"(?i)" + _COMMENTS + rb"(ST)?[CN]{0,2}4?n?OFF" + _COMMENTS + rb"(\d|BINARY|\Z)",

@@ -28,7 +28,8 @@ _SAMPLE_ROWS = 200
 
 
 def parse(file: File) -> PointCloud:
-    if (file.content == ord("#")).any() and (cell := _ERROR_ROW.search(file.content.data)):  # It is no comment.
+    # A row that begins with an error such as #N/A would otherwise be skipped as a comment.
+    if (file.content == ord("#")).any() and (cell := _ERROR_ROW.search(file.content.data)):
         raise malformed(f"a row begins with the spreadsheet error {cell[0].decode()}")
     encoded = file.head(2 * MAX_PREAMBLE).splitlines(keepends=True)
     head = [line.rstrip(b"\r\n").decode(errors="replace") for line in encoded]

@@ -68,7 +68,8 @@ def _find_closest(packet: int, queries: Array, index: Index, starts: Array, face
     query, points = lanes.minimum(lanes.ids(packet), len(queries) - 1), index.forest.points
     x, y, z = row(queries, query)
     least, best_rank, best_weights = lanes.f64(_FAR), lanes.i64(0), (0.0 * x + 1.0, 0.0 * x, 0.0 * x)
-    rounding = 1e-10 / (index.grid.scale * index.grid.scale)  # Lest it decide which of two tied faces is seen.
+    # The walk reaches a little farther than the best so far, so that rounding hides neither of two equally near faces.
+    rounding = 1e-10 / (index.grid.scale * index.grid.scale)
     walk = walk_from(index.forest, 0, starts[packet], lanes.shared(STACK, np.int64))
     while True:
         start, stop, walk = next_leaf(index.forest, 0, (x, y, z), least * (1 + 1e-6) + rounding, walk)

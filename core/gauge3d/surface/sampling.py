@@ -117,7 +117,8 @@ def _normal(triangles: _Triangles, face: int) -> Vec:
 def _view(triangles: _Triangles, face: int) -> tuple[int, tuple[int, int, int], tuple[Vec, Vec, Vec]]:
     """The axis along which to look at a face, and its ordered corners: their numbers, and their positions."""
     x, y, z = _normal(triangles, face)
-    x, y, z = abs(x), abs(y) * (1 + 1e-5), abs(z) * (1 + 2e-5)  # At 45°, rounding must not decide.
+    # A face at 45° is as steep along two axes. A slight bias, not rounding, then chooses between them.
+    x, y, z = abs(x), abs(y) * (1 + 1e-5), abs(z) * (1 + 2e-5)
     axis = 0 if x > y and x > z else 1 if y > z else 2
     i, j, k = _ordered(triangles, face, axis)
     corners = _turned(triangles, face, i, axis), _turned(triangles, face, j, axis), _turned(triangles, face, k, axis)

@@ -11,7 +11,7 @@ from gauge3d.geometry.base import Box
 from gauge3d.geometry.mesh import Mesh, no_surface
 from gauge3d.spatial.index import Grid, distinct_runs, sort_points
 
-# A triangle lower than this share of its longest side has no area, and a normal that only rounding decides.
+# A triangle whose height is under this share of its longest side counts as a line: its normal is rounding noise.
 _SLIVER = 1e-6
 
 

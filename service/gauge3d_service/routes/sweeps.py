@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 _Label = Annotated[str, Field(min_length=1, max_length=1024)]
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
-_EXACT = ConfigDict(extra="forbid", strict=True)  # As for a job: `true` is no peak.
+_EXACT = ConfigDict(extra="forbid", strict=True)  # Otherwise pydantic would read `true` or "1" as the number 1.
 
 
 class RowRequest(BaseModel):

@@ -64,7 +64,8 @@ def _irregularity(points: Floats, graph: Graph) -> Floats:
     laplacian[sources, graph.neighbors] = -weights
     values, vectors = np.linalg.eigh(laplacian)
 
-    # Each part of the mesh has an eigenvalue of 0. They all get the size that rounding would give them, and one R.
+    # Each separate part of the mesh has an eigenvalue of 0, whose logarithm would be rounding noise. So they all get
+    # one tiny value, and below they share one residual.
     zero = values < 1e-13 * values[-1]
     spectrum = np.log(np.where(zero, np.finfo(float).eps * values[-1], values))
     average = np.convolve(np.pad(spectrum, _AVERAGED // 2, "edge"), np.full(_AVERAGED, 1 / _AVERAGED), "valid")
