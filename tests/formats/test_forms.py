@@ -231,7 +231,8 @@ def test_what_is_written_reads_back_without_other_formats_libraries(tmp_path):
     assert_same(cloud)
     np.testing.assert_array_equal(cloud.normals, NORMALS)
     np.testing.assert_array_equal(cloud.reflectance, COLORS[:, 0])
-    script = "import sys, gauge3d.formats.bundle; assert 'numpy' not in sys.modules; gauge3d.read(sys.argv[1]); print(*sys.modules)"
+    script = "import sys, gauge3d.formats.bundle; assert 'numpy' not in sys.modules\n"
+    script += "gauge3d.read(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "cloud.ply"], text=True).split()
     assert not {"torch", "numba", "laspy", "DracoPy", "PIL", "zstandard"} & set(modules)
 
