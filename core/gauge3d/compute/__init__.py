@@ -4,6 +4,7 @@ import ctypes
 import logging
 import re
 from functools import cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from gauge3d.errors import DeviceError, Gauge3dError, check_choice
@@ -15,40 +16,51 @@ DEVICES = ("auto", "cpu", "cuda")
 
 _CUDA = re.compile(r"CUDA|CudaAPIError|CUBLAS|cusolver")
 _OUT_OF_MEMORY = re.compile(r"out.of.memory|ALLOC_FAILED", re.IGNORECASE)
+_NO_EXTRA = "gauge3d was installed without its `cuda` extra"
 
 
 def gpu_count() -> int:
-    """The number of GPUs that torch can use. Without an NVIDIA driver this does not import torch."""
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
+    """The number of GPUs that gauge3d can use. Without an NVIDIA driver this does not import torch."""
+    if not (_has_driver() and _has_extra()):
         return 0
     import torch
 
     return torch.cuda.device_count()
 
 
+def why_no_gpu() -> str:
+    return _NO_EXTRA if _has_driver() and not _has_extra() else "there is no NVIDIA GPU that torch can use"
+
+
+def _has_driver() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def _has_extra() -> bool:
+    return all(map(find_spec, ("torch", "numba_cuda")))
+
+
 @cache
 def get_device(name: str) -> "Device":
     """The device of that name. `auto` is the GPU if there is one and the CUDA extra is installed."""
     check_choice("device", name, DEVICES)
-    if name == "cpu" or (name == "auto" and not gpu_count()):
+    if name == "cpu":
         from gauge3d.compute.backends.cpu.device import CpuDevice
 
-        return CpuDevice() if name == "cpu" else get_device("cpu")
+        return CpuDevice()
+    if name == "auto":
+        if why_no_gpu() == _NO_EXTRA:
+            logging.getLogger("gauge3d").warning("There is an NVIDIA driver, but %s: scoring on the CPU.", _NO_EXTRA)
+        return get_device("cuda" if gpu_count() else "cpu")
     if not gpu_count():
-        raise DeviceError("device 'cuda' was asked for, but torch finds no NVIDIA GPU")
-    try:
-        import numba_cuda  # noqa: F401
-    except ImportError:
-        missing = "gauge3d was installed without its `cuda` extra"
-        if name == "cuda":
-            raise DeviceError(f"device 'cuda' was asked for, but {missing}") from None
-        logging.getLogger("gauge3d").warning("There is a GPU, but %s: scoring on the CPU.", missing)
-        return get_device("cpu")
+        raise DeviceError(f"device 'cuda' was asked for, but {why_no_gpu()}")
     from gauge3d.compute.backends.cuda.device import CudaDevice
 
-    return CudaDevice() if name == "cuda" else get_device("cuda")
+    return CudaDevice()
 
 
 def is_out_of_memory(error: BaseException) -> bool:
