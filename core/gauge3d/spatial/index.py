@@ -11,7 +11,7 @@ from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.elementary import ahead
-from gauge3d.compute.math.vec3 import row, set_row
+from gauge3d.compute.math.vec3 import Vec, row, set_row
 from gauge3d.spatial.crowding import differ, differ_within_cells, sort_within_cells
 from gauge3d.spatial.curves import hilbert_key
 from gauge3d.spatial.forest import Forest, build_forest, locate
@@ -106,11 +106,17 @@ def _key(grid: Grid, x: Value, y: Value, z: Value) -> Value:
     return lanes.where(far, (1 << 3 * grid.bits) - 1, key)
 
 
+@inline
+def start_near(index: Index, position: Vec) -> Value:
+    """A point at which to begin a walk for this position."""
+    return locate(index.forest, 0, _key(index.grid, position[0], position[1], position[2]))
+
+
 @kernel(grain=512)
 def _find_starts(packet: int, queries: Array, index: Index, starts: Array) -> None:
     item = lanes.minimum(lanes.ids(packet), len(starts) - 1)
-    x, y, z = row(queries, lanes.minimum(item * lanes.WIDTH + (lanes.WIDTH >> 1), len(queries) - 1))
-    starts[item] = locate(index.forest, 0, _key(index.grid, x, y, z))
+    middle = lanes.minimum(item * lanes.WIDTH + (lanes.WIDTH >> 1), len(queries) - 1)
+    starts[item] = start_near(index, row(queries, middle))
 
 
 @inline
