@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from gauge3d.compute.threads import in_chunks, thread_count
 from gauge3d.errors import InputError
-from gauge3d.formats.limits import malformed
+from gauge3d.formats.limits import malformed, unsupported
+from gauge3d.geometry.colors import BULK, color_scale
 
 Columns = Mapping[str, NDArray[Any]]
 Attributes = dict[str, Any]  # the arguments of `PointCloud`
@@ -21,6 +22,7 @@ NAMES = {
 }
 _PACKED = ["rgb", "rgba"]
 KNOWN_NAMES = frozenset(" ".join(name for names in (*NAMES.values(), _PACKED) for name in names).split())
+_SPLATS = ["opacity scale_0 rot_0", "f_dc_0 scale_0 rot_0", "packed_position packed_scale"]
 _SAMPLE = 4096
 _LONG_RUN = 16
 _ROWS_IN_CACHE = 1 << 15
@@ -50,6 +52,8 @@ def side_by_side(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = None) -> Attributes:
     """The attributes among named columns. Those parsed from text take the types that their header `declared`."""
+    if find(columns, _SPLATS):
+        raise splats_refusal()
     attributes: Attributes = {}
     for attribute, spellings in (NAMES | {"packed": _PACKED}).items():
         if names := find(columns, spellings):
@@ -70,6 +74,12 @@ def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = Non
         else:
             attributes["colors"] = _unpack(packed)
     return attributes
+
+
+def splats_refusal() -> InputError:
+    return unsupported(
+        "this is a scene of Gaussian splats, which is not scored: its centres alone say nothing of how it looks"
+    )
 
 
 def _as_declared(columns: Columns, declared: Mapping[str, np.dtype[Any]], attribute: str) -> list[NDArray[Any]]:
@@ -95,8 +105,9 @@ def _as_declared(columns: Columns, declared: Mapping[str, np.dtype[Any]], attrib
 
 def _storage(column: NDArray[Any], dtype: np.dtype[Any], attribute: str) -> np.dtype[Any]:
     if dtype.kind == "f":
-        opaque_integers = attribute == "packed" and ((column >= 0xFF000000) & (column <= 0xFFFFFFFF)).all()
-        return np.dtype(np.uint32) if opaque_integers else dtype
+        # Some programs print the field's 32 bits as a whole number, which shows in opaque colours.
+        as_integers = attribute == "packed" and ((column >= 0xFF000000) & (column <= 0xFFFFFFFF)).mean() >= BULK
+        return np.dtype(np.uint32) if as_integers else dtype
     if attribute in ("points", "normals"):
         return column.dtype
     return np.dtype(np.uint8) if attribute == "colors" and dtype == np.int8 and column.min() >= 0 else dtype
@@ -185,17 +196,19 @@ def _has_row_numbers(table: NDArray[Any]) -> bool:
 def _are_normals(triple: NDArray[np.float64]) -> bool:
     squared = np.square(triple).sum(axis=1)
     squared = squared[squared > 0]  # Normals that could not be estimated are zero or NaN.
-    return len(squared) > 0 and bool((np.abs(squared - 1) < 0.03).all())
+    return len(squared) > 0 and bool((np.abs(squared - 1) < 0.03).mean() >= BULK)
 
 
 def _are_colors(triple: NDArray[np.float64]) -> bool:
-    tops, whole = triple.max(axis=0, initial=0), (triple % 1 == 0).all(axis=0)
-    if not (triple.min(initial=0) >= 0 and tops.max() <= 65535):
+    try:
+        scale = color_scale(triple)
+    except InputError:
         return False
-    if tops.max() > 255:
-        return bool(whole.all() and (tops > 255).sum() > 1)  # One channel of 16 bits is an intensity.
+    tops, whole = np.quantile(triple, 0.99, axis=0), (triple % 1 == 0).all(axis=0)
+    if scale == 65535:
+        return bool((tops > 255).sum() > 1)  # One channel of 16 bits is an intensity.
     # Colours are all fractions or all bytes. A column of fractions beside columns of bytes is an intensity.
-    return bool(tops.max() < 1.001 or (whole | (tops > 1)).all())
+    return bool(scale == 1 or (whole | (tops > 1)).all())
 
 
 def _ambiguous(width: int, cause: str) -> InputError:

@@ -32,6 +32,9 @@ class Geometry(ABC):
     high: NDArray[np.float64]
     dropped: int  # How many points were left out because they are not finite.
     color_note: str | None  # Why colours or a texture that the file declares are not here.
+    # Whether the colours are a glTF's vertex colours as stored, with nothing to say if they are linear or sRGB.
+    colors_may_be_linear = False
+    _notes: tuple[Note, ...] = ()
 
     def __len__(self) -> int:
         return len(self.points)
@@ -51,9 +54,14 @@ class Geometry(ABC):
     def notes(self) -> list[Note]:
         """How it differs from what it was given."""
         if not self.dropped:
-            return []
+            return list(self._notes)
         detail = f"dropped {self.dropped:,} of {len(self) + self.dropped:,} points, whose coordinates are not finite"
-        return [Note(code="dropped_points", detail=detail)]
+        return [Note(code="dropped_points", detail=detail), *self._notes]
+
+    def add_notes(self, *notes: Note | None) -> Self:
+        """Record what was changed or left out in reading it. `None` stands for nothing to say."""
+        self._notes += tuple(note for note in notes if note)
+        return self
 
     @abstractmethod
     def has(self, attribute: str) -> bool:

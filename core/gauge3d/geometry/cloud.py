@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from gauge3d.compute.threads import in_chunks, thread_count
 from gauge3d.errors import InputError
 from gauge3d.geometry.base import Geometry, checked_array
+from gauge3d.geometry.colors import to_8_bit
 from gauge3d.notes import Note
 
-# Arithmetic on colours leaves some a little over their top.
-_ROUNDING = 1.001
 _ROWS_PER_THREAD = 1 << 16
 _WIDE = 256  # Points to a row when reducing, which lets NumPy use SIMD.
 
@@ -21,8 +20,8 @@ class PointCloud(Geometry):
 
     Args:
         points: (n, 3). Points with a coordinate that is not finite are dropped, and counted in `dropped`.
-        colors: (n, 3) RGB. They are 16 bit if any is over 255, and otherwise 8 bit, except that floats are 0..1 if
-            none is over 1. They are kept as 8 bit.
+        colors: (n, 3) RGB, from 0 to 1, 255 or 65535, as the bulk of the values tells. They are kept as 8 bit, and a
+            slight overshoot is clipped with a note.
         normals: (n, 3), used as they are.
         reflectance: (n,). Its metric needs whole numbers from 0 to 65535.
         color_note: why colours that the file declares are not here.
@@ -50,7 +49,7 @@ class PointCloud(Geometry):
             kept = np.isfinite(self.points).all(axis=1)
             self._keep(kept)
             colors = None if colors is None else colors[kept]  # Those of dropped points are often NaN too.
-        self.colors = None if colors is None else _to_8_bit(colors)
+        self.colors = None if colors is None else self._in_8_bits(colors)
         self.dropped, self.color_note = count - len(self.points), color_note
 
     def notes(self) -> list[Note]:
@@ -63,6 +62,14 @@ class PointCloud(Geometry):
 
     def painted(self, colors: NDArray[np.uint8]) -> Self:
         return type(self)(self.points, colors)
+
+    def _in_8_bits(self, colors: NDArray[Any]) -> NDArray[np.uint8]:
+        narrowest = np.float32 if colors.dtype.kind == "f" else np.uint8
+        colors = _copy(colors, np.promote_types(colors.dtype, narrowest).type)
+        if colors.dtype != np.uint8:
+            colors, note = to_8_bit(colors)
+            self.add_notes(note)
+        return colors
 
     def _keep(self, kept: NDArray[np.bool_]) -> None:
         for name in ("points", "normals", "reflectance"):
@@ -105,26 +112,3 @@ def _bounds(points: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float
     in_chunks(reduce_rows, len(rows), _ROWS_PER_THREAD // _WIDE, thread_count())
     axes = np.concatenate(extremes).T.astype(np.float64, order="C") + 0.0  # -0 becomes 0, whichever thread came first.
     return axes.min(axis=1), axes.max(axis=1)
-
-
-def _to_8_bit(colors: NDArray[Any]) -> NDArray[np.uint8]:
-    if colors.dtype != np.uint8:
-        colors = _copy(
-            colors, np.promote_types(colors.dtype, np.float32 if colors.dtype.kind == "f" else np.uint8).type
-        )
-        top = _largest("colours", colors, 65535)
-        if colors.dtype.kind == "f":
-            if top > 255 * _ROUNDING and (colors % 1).any():
-                raise InputError(f"colours with fractions must lie between 0 and 255, but run up to {top}")
-            colors *= 255 if top <= _ROUNDING else 1
-            np.rint(colors, out=colors)
-        if top > 255 * _ROUNDING:
-            colors = colors.astype(np.uint16, copy=False) >> 8
-    return _copy(colors, np.uint8)
-
-
-def _largest(name: str, values: NDArray[Any], limit: int) -> float:
-    low, high = values.min(initial=0), values.max(initial=0)
-    if not 0 <= low <= high <= limit:
-        raise InputError(f"{name} must lie between 0 and {limit}, but run from {low} to {high}")
-    return float(high)

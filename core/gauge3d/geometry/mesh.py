@@ -1,7 +1,7 @@
 """Triangle meshes in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +12,23 @@ from gauge3d.geometry.base import Box, Geometry, checked_array
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.notes import Note
 
+# What an image shows beyond its edges.
+REPEAT, CLAMP, MIRROR = range(3)
+
 
 @dataclass(frozen=True)
 class Texture:
-    """The images on a mesh's triangles. Coordinates are as in OBJ: v = 0 is an image's bottom row, and both repeat."""
+    """The images on a mesh's triangles. Coordinates are as in OBJ: v = 0 is an image's bottom row."""
 
     uvs: NDArray[np.float32]  # (triangles, 3, 2)
     images: Sequence[NDArray[np.uint8]]  # each (height, width, 3), top row first
     image_of: NDArray[np.int32]  # (triangles,) which image; -1 to use the vertices' colours, or white
+    wraps: NDArray[np.int32] | None = None  # (images, 2) REPEAT, CLAMP or MIRROR along u and v; None if all repeat
+    tints: NDArray[np.float32] | None = None  # (triangles, 3, 3) each corner's factor on the image, in linear light
+
+    def of_triangles(self, chosen: NDArray[Any]) -> "Texture":
+        tints = None if self.tints is None else self.tints[chosen]
+        return replace(self, uvs=self.uvs[chosen], image_of=self.image_of[chosen], tints=tints)
 
 
 class Mesh(Geometry):
@@ -57,12 +66,13 @@ class Mesh(Geometry):
         vertices = PointCloud(points, colors, normals)
         self.points, self.colors, self.normals = vertices.points, vertices.colors, vertices.normals
         self.low, self.high, self.dropped = vertices.low, vertices.high, vertices.dropped
+        self._notes = vertices._notes
         self.polygons = len(faces) if polygons is None else polygons
         if self.dropped:
             finite = np.isfinite(points).all(axis=1)
             whole = finite[faces].all(axis=1)
             faces = (np.cumsum(finite) - 1)[faces[whole]]
-            texture = texture and Texture(texture.uvs[whole], texture.images, texture.image_of[whole])
+            texture = texture and texture.of_triangles(whole)
         self.faces: NDArray[np.int32] = np.array(faces, np.int32, order="C")
         self.texture, self.color_note = texture, color_note
         if len(self.faces) == 0:
