@@ -71,8 +71,16 @@ def greatest(value: Value) -> Value:
     return value
 
 
-def consecutive(array: Any, index: tuple[int, ...]) -> Value:
-    """The element at `index` in the first lane, and those that follow it in the others."""
+def total(value: Value) -> int:
+    """The sum of all the lanes' integers."""
+    return value  # type: ignore[no-any-return]
+
+
+def consecutive(array: Any, index: tuple[int, ...] | int) -> Value:
+    """The element at `index` in the first lane, and those that follow it in the others.
+
+    The index is a tuple, but for an array from `shared`, where it is a number.
+    """
     return array[index]
 
 

@@ -51,18 +51,36 @@ def of_lane(typing: Any, value: Any, number: Any) -> Any:
 
 
 @intrinsic
-def consecutive(typing: Any, array: Any, index: Any) -> Any:
+def total(typing: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(64), [operands[0].type])
+        name = f"llvm.vector.reduce.add.v{WIDTH}i64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+    return types.int64(Vector(types.int64)), emit
+
+
+@intrinsic
+def consecutive(typing: Any, array: Any, index: Any) -> Any:
+    def load(context: Any, builder: Any, signature: Any, pointer: Any) -> Any:
+        whole = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.bitcast(pointer, whole), align=1)
+
+    def from_shared(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return load(context, builder, signature, builder.gep(operands[0], [operands[1]]))
+
+    def from_array(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         view = context.make_array(array)(context, builder, operands[0])
         index = cgutils.unpack_tuple(builder, operands[1])
         if context.enable_boundscheck:
             last = [*index[:-1], builder.add(index[-1], index[-1].type(WIDTH - 1))]
             cgutils.get_item_pointer(context, builder, array, view, last, boundscheck=True)
         pointer = cgutils.get_item_pointer(context, builder, array, view, index, boundscheck=context.enable_boundscheck)
-        whole = context.get_value_type(signature.return_type).as_pointer()
-        return builder.load(builder.bitcast(pointer, whole), align=1)
+        return load(context, builder, signature, pointer)
 
-    return Vector(array.dtype)(array, types.UniTuple(types.intp, array.ndim)), emit
+    if isinstance(array, types.CPointer):
+        return Vector(array.dtype)(array, types.intp), from_shared
+    return Vector(array.dtype)(array, types.UniTuple(types.intp, array.ndim)), from_array
 
 
 @intrinsic
