@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from gauge3d import Gauge3dError, InputError, __version__
+from gauge3d.compute.malloc import keep_freed_memory
 from gauge3d_cli.table import printable
 
 BAD_INPUT = 2
@@ -32,6 +33,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Spares a last collection of everything that was imported.
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale's encoding may lack a letter of a label.
     try:

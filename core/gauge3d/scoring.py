@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gauge3d.compute import get_device
+from gauge3d.compute.backends.cpu import scouts
 from gauge3d.compute.memory import array_bytes, once
 from gauge3d.errors import InputError, blame, check_choice
 from gauge3d.formats.file import File, parse
@@ -77,6 +78,7 @@ class Scorer:
         wanted = self._options.metrics or [name for name, metric in METRICS.items() if geometry.kind in metric.default]
         self._metrics, self._skipped = self._supported(wanted, subject, self._reference.name)
         self._prepared: dict[str, Prepared] = {}
+        scouts.expect(by_module(self._metrics), [geometry.points.dtype.name])
         for module, metrics in by_module(self._metrics).items():
             check_device(self._device, module)
             values = {name: getattr(self._options, name) for name in options_of(module)}
@@ -205,6 +207,7 @@ def warm_up(device: str = "auto") -> None:
     from gauge3d.metrics.mpeg.peak import spacing_range
     from gauge3d.spatial.index import index_points
 
+    scouts.expect(by_module(METRICS), ["float32", "float64"])
     for content in _SAMPLE_FILES:
         parse(File(np.frombuffer(content, np.uint8), "sample"))
     for dtype in np.float32, np.float64:

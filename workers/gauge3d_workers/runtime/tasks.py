@@ -8,6 +8,7 @@ from typing import Any
 from celery import shared_task, signals
 
 from gauge3d import Gauge3dError
+from gauge3d.compute.malloc import keep_freed_memory
 from gauge3d_workers.lifetime import repeat
 from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.runtime.stats import Stats
@@ -35,6 +36,7 @@ class ScoringProcess:
     def start(self, name: str) -> None:
         self.info = WorkerInfo(name=name, pid=os.getpid())
         repeat(self.announce, self.settings.lease_seconds / 4)
+        keep_freed_memory()
         try:
             from gauge3d.compute import get_device
             from gauge3d.scoring import warm_up

@@ -17,7 +17,7 @@ class Binder:
         self._jit = jit
         self._bound: dict[Callable[..., Any], Any] = {}
 
-    def entry(self, name: str, launcher: Callable[..., None], target: Kernel) -> FunctionType:
+    def entry(self, name: str, launcher: Callable[..., Any], target: Kernel) -> FunctionType:
         """A copy of `launcher` whose global `body` is the kernel."""
         body = self._bind(target.body)
         if target.is_roomy and _roomy_arrays(target.body) > 1:

@@ -1,5 +1,6 @@
 """Compile a kernel into a loop for the CPU: Numba translates each function, and LLVM optimises them as one."""
 
+from collections.abc import Sequence
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -18,6 +19,7 @@ from gauge3d.compute.backends.binding import Binder
 from gauge3d.compute.backends.cpu import simd
 from gauge3d.compute.backends.cpu.advice import explained
 from gauge3d.compute.backends.cpu.indexing import unpacker
+from gauge3d.compute.backends.cpu.levels import target_machine
 from gauge3d.compute.kernel import Kernel
 
 # Kernels allocate nothing, so they do without Numba's runtime and its reference counts, which are atomic operations.
@@ -28,10 +30,23 @@ body: Any = None
 unpack: Any = None
 
 
-def _loop(start: int, stop: int, packed: Any) -> None:
+@intrinsic
+def _read(typing: Any, counter: Any) -> Any:
+    """A number that another thread changes."""
+    return types.int64(counter), lambda context, builder, _, operands: builder.load_atomic(operands[0], "monotonic", 8)
+
+
+def _loop(start: int, stop: int, packed: Any, stride: int, clock: Any, began: int) -> int:
+    """Gives the item that it reached: `stop`, unless the clock has ticked, which it checks every `stride` items."""
     arguments = unpack(packed)
-    for item in range(start, stop):
-        body(item, *arguments)
+    while start < stop:
+        end = start + stride if start + stride < stop else stop
+        for item in range(start, end):
+            body(item, *arguments)
+        start = end
+        if _read(clock) != began:
+            break
+    return start
 
 
 class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
@@ -77,15 +92,21 @@ def _inlined(function: FunctionType) -> Any:
 _BINDER = Binder(simd, _inlined)
 
 
-def compile_loop(name: str, kernel: Kernel, arguments: tuple[Any, ...], machine: Any) -> bytes:
-    """An object file with one function of that name, for arguments of these types."""
+def compile_loop(name: str, kernel: Kernel, arguments: tuple[Any, ...], levels: Sequence[str]) -> list[bytes]:
+    """For each level, an object file with one function of that name, for arguments of these types."""
+    number, numbers = types.int64, types.CPointer(types.int64)
     with global_compiler_lock:
         entry = _BINDER.entry(name, _loop, kernel)
         entry.__globals__["unpack"] = unpacker(numba.typeof(arguments))
-        result = _translate(entry, (types.int64, types.int64, types.CPointer(types.int64)))
-        module = llvm.parse_assembly(str(result.library._get_module_for_linking()))
+        result = _translate(entry, (number, number, numbers, number, numbers, number))
+        assembly = str(result.library._get_module_for_linking())
+    return [_object_file(assembly, result.fndesc.mangled_name, name, target_machine(level)) for level in levels]
+
+
+def _object_file(assembly: str, entry: str, name: str, machine: Any) -> bytes:
+    module = llvm.parse_assembly(assembly)
     for value in (*module.functions, *module.global_variables):
-        if value.name == result.fndesc.mangled_name:
+        if value.name == entry:
             value.name, value.linkage = name, "external"
         elif not value.is_declaration:
             value.linkage = "internal"
@@ -96,5 +117,5 @@ def compile_loop(name: str, kernel: Kernel, arguments: tuple[Any, ...], machine:
     passes.getModulePassManager().run(module, passes)
     # Numba's runtime is not there when a cached kernel is loaded.
     needed = [function.name for function in module.functions if function.is_declaration]
-    assert all(symbol.startswith("llvm.") for symbol in needed), f"{kernel.body.__name__} calls {needed}"
+    assert all(symbol.startswith("llvm.") for symbol in needed), f"{name} calls {needed}"
     return bytes(machine.emit_object(module))

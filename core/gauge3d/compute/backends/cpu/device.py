@@ -1,7 +1,5 @@
 """The CPU device: NumPy arrays, and kernels on a pool of threads."""
 
-import ctypes
-import platform
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.compute.backends.cpu import WIDTH
+from gauge3d.compute.backends.cpu.arena import Arena
 from gauge3d.compute.backends.cpu.machine_code import Loop, load_loop, pack
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, Kernel, kernel, types_of
 from gauge3d.compute.threads import in_chunks, thread_count
 
 _LEAST_PIECE = 100_000  # The fewest keys that are worth a thread.
-_MALLOC_SETTINGS = {-1: 256 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its most.
 
 
 @kernel(grain=_LEAST_PIECE)
@@ -37,19 +35,12 @@ def _partition(keys: Array, pieces: int) -> list[Array]:
     return _partition(keys[:middle], pieces // 2) + _partition(keys[middle:], pieces - pieces // 2)
 
 
-def _keep_freed_memory() -> None:
-    """Have glibc keep some freed arrays for the next score. Getting new pages would take a sixth of its time."""
-    if platform.libc_ver()[0] == "glibc":
-        for parameter, value in _MALLOC_SETTINGS.items():
-            ctypes.CDLL(None).mallopt(parameter, value)
-
-
 class CpuDevice(Device):
     name = "cpu"
     width = WIDTH
 
     def __init__(self, threads: int | None = None) -> None:
-        _keep_freed_memory()
+        self._arena = Arena()
         self._threads = threads or thread_count()
         self.searches = 4 * self._threads
         self._compiled: dict[tuple[Any, ...], Loop] = {}
@@ -58,16 +49,20 @@ class CpuDevice(Device):
         key = kernel, types_of(arguments)
         if key not in self._compiled:
             self._compiled[key] = load_loop(kernel, arguments)
-        loop, packed = self._compiled[key], pack(arguments)
+        loop, packed, wanted = self._compiled[key], pack(arguments), True
 
         # After an interrupt, other threads may outlast this call, so the work itself keeps its arrays from being freed.
         def work(start: int, stop: int, _arrays: object = arguments) -> None:
-            loop(start, stop, packed)
+            while start < stop and wanted:
+                start = loop(start, stop, packed)
 
-        in_chunks(work, count, kernel.grain, self._threads)
+        try:
+            in_chunks(work, count, kernel.grain, self._threads)
+        finally:
+            wanted = False
 
     def empty(self, shape: int | tuple[int, ...], dtype: type) -> Array:
-        return np.empty(shape, dtype)
+        return self._arena.empty(shape, dtype)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: type) -> Array:
         array = self.empty(shape, dtype)
@@ -81,7 +76,10 @@ class CpuDevice(Device):
         return np.asarray(array)
 
     def concatenate(self, arrays: Sequence[Array]) -> Array:
-        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+        if len(arrays) == 1:
+            return arrays[0]
+        shape = sum(map(len, arrays)), *arrays[0].shape[1:]
+        return np.concatenate(arrays, out=self.empty(shape, np.result_type(*arrays).type))
 
     def take(self, array: Array, rows: Array) -> Array:
         taken = self.empty((len(rows), *array.shape[1:]), array.dtype.type)
@@ -101,7 +99,7 @@ class CpuDevice(Device):
             order = self.sort(keys & ((1 << 63 - index_bits) - 1))[1]
             order = self.take(order, self.sort(self.take(keys, order) >> 63 - index_bits)[1])
             return self.take(keys, order), order
-        order = np.empty(len(keys), np.int64)
+        order = self.empty(len(keys), np.int64)
         self.launch(_pack, len(keys), keys, lowest, index_bits)
         pieces = _partition(keys, min(self._threads, len(keys) // _LEAST_PIECE + 1))
         in_chunks(lambda piece, _: pieces[piece].sort(), len(pieces), 1, len(pieces))

@@ -1,40 +1,40 @@
-"""Keep the CPU's compiled kernels on disk, and call them.
+"""Load the CPU's compiled kernels, compiling those that the cache lacks, and call them.
 
 Loading one needs only LLVM. Importing Numba, and going through its cache, would take longer than most scores.
 """
 
 import ctypes
+import functools
 import hashlib
 import os
+import platform
 import struct
+import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
-import llvmlite
 import numpy as np
 from llvmlite import binding as llvm
 
+from gauge3d.compute.backends.cpu import cache, clock, scouts
+from gauge3d.compute.backends.cpu.levels import own_level, target_machine
 from gauge3d.compute.backends.naming import announce_compiling, compiled_name
 from gauge3d.compute.kernel import Kernel
 
-_HERE = Path(__file__).parent
-_SOURCES = ("__init__.py", "machine_code.py", "compiler.py", "../allocation.py", "simd.py", "vectors.py", "indexing.py")
-_CHECKSUM = hashlib.sha256().digest_size
-_Pointer = ctypes.POINTER(ctypes.c_void_p)
-# As Numba's functions are called: with places for a result and an exception, and giving a status.
-_Native = ctypes.CFUNCTYPE(ctypes.c_int32, _Pointer, _Pointer, ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p)
+_SOURCES = ("__init__.py", "levels.py", "compiler.py", "../allocation.py", "simd.py", "vectors.py", "indexing.py")
+_Number = ctypes.c_int64
+_Place = ctypes.POINTER(_Number)
+# As Numba's functions are called: giving a status, and with places for a result and an exception before the arguments.
+_Native = ctypes.CFUNCTYPE(ctypes.c_int32, _Place, _Place, _Number, _Number, ctypes.c_char_p, _Number, _Place, _Number)
+_LOOKS_PER_GRAIN = 32  # How often a loop looks at the clock. An item can take far longer than its kernel's usual.
 
 _lock = threading.Lock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
-# Takes the first item, the one after the last, and the arguments from `pack`.
-Loop = Callable[[int, int, bytes], None]
+# Takes the first item, the one after the last, and the arguments from `pack`. Gives the first item left undone.
+Loop = Callable[[int, int, bytes], int]
 
 
 def pack(arguments: tuple[Any, ...]) -> bytes:
@@ -54,78 +54,58 @@ def pack(arguments: tuple[Any, ...]) -> bytes:
 
 
 def load_loop(kernel: Kernel, arguments: tuple[Any, ...]) -> Loop:
-    """A loop over the kernel's items, for arguments of these types. It runs without the GIL."""
+    """A loop over the kernel's items, for arguments of these types. It runs without the GIL, until the clock ticks."""
     with _lock:
         name, engine = compiled_name(kernel, arguments, _salt()), _engine()
         if not engine.get_function_address(name):
-            engine.add_object_file(llvm.ObjectFileRef.from_data(_cached(name) or _compile(name, kernel, arguments)))
+            code = cache.read(name) or _compile(name, kernel, arguments, wait=True)
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
         native = _Native(engine.get_function_address(name))
+    stride = max(kernel.grain // _LOOKS_PER_GRAIN, 1)
 
-    def loop(start: int, stop: int, packed: bytes) -> None:
-        if native(ctypes.c_void_p(), ctypes.c_void_p(), start, stop, packed):
+    def loop(start: int, stop: int, packed: bytes) -> int:
+        reached = _Number()
+        if native(reached, _Number(), start, stop, packed, stride, clock.ticks, clock.now()):
             raise RuntimeError(f"the kernel {kernel.body.__name__} raised an exception")
+        return reached.value
 
     return loop
 
 
-@cache
-def _processor() -> dict[str, str]:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    processor = {"cpu": llvm.get_host_cpu_name()}
-    with suppress(RuntimeError):  # On some systems LLVM knows the name alone.
-        processor["features"] = llvm.get_host_cpu_features().flatten()
-    return processor
+def compile_missing(kernel: Kernel, arguments: tuple[Any, ...]) -> None:
+    """See that a kernel is in the cache. Raises `BlockingIOError` if another process is compiling it."""
+    with _lock:
+        if cache.read(name := compiled_name(kernel, arguments, _salt())) is None:
+            _compile(name, kernel, arguments, wait=False)
 
 
-def _target_machine() -> Any:
-    processor = _processor()
-    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(**processor, opt=3, jit=True)
-
-
-@cache
+@functools.cache
 def _engine() -> Any:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+    machine = target_machine(own_level())
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
 
 
-@cache
+@functools.cache
 def _salt() -> bytes:
-    """All that machine code depends on, besides its kernel."""
-    numba = find_spec("numba")
-    assert numba is not None
-    files = [Path(str(numba.origin)).with_name("_version.py"), *(_HERE / name for name in _SOURCES)]
-    settings = llvmlite.__version__, llvm.get_process_triple(), _processor(), os.environ.get("NUMBA_BOUNDSCHECK")
-    return hashlib.sha256(b"".join([*(file.read_bytes() for file in files), repr(settings).encode()])).digest()
+    """All that machine code depends on, besides its kernel and its level.
+
+    It calls nothing of Numba's or LLVM's, so it stays good under other versions of them.
+    """
+    sources = [(Path(__file__).parent / name).read_bytes() for name in _SOURCES]
+    settings = sys.platform, platform.machine(), os.environ.get("NUMBA_BOUNDSCHECK")
+    return hashlib.sha256(b"".join([*sources, repr(settings).encode()])).digest()
 
 
-def _files(name: str) -> list[Path]:
-    """Where a kernel may be kept, in order of preference."""
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen, "gauge3d", name)]
-    own = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return [_HERE / "__pycache__" / name, *([Path(own, "gauge3d", name)] if Path(own).is_absolute() else [])]
-
-
-def _cached(name: str) -> bytes | None:
-    for file in _files(name):
-        with suppress(OSError):
-            content = file.read_bytes()
-            if hashlib.sha256(content[_CHECKSUM:]).digest() == content[:_CHECKSUM]:  # LLVM would abort on damage.
-                return content[_CHECKSUM:]
-    return None
-
-
-def _compile(name: str, kernel: Kernel, arguments: tuple[Any, ...]) -> bytes:
+def _compile(name: str, kernel: Kernel, arguments: tuple[Any, ...], wait: bool) -> bytes:
     announce_compiling("CPU")
-    from gauge3d.compute.backends.cpu.compiler import compile_loop
+    with cache.claim(name, wait) as is_shared:
+        if code := cache.read(name):
+            return code
+        if is_shared:
+            scouts.send()
+        from gauge3d.compute.backends.cpu.compiler import compile_loop
 
-    code = compile_loop(name, kernel, arguments, _target_machine())
-    for file in _files(name):
-        with suppress(OSError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            part = file.with_suffix(f".{uuid4().hex}")
-            part.write_bytes(hashlib.sha256(code).digest() + code)
-            part.replace(file)
-            break
-    return code
+        levels = cache.levels_to_compile()
+        cache.write(name, levels, codes := compile_loop(name, kernel, arguments, levels))
+        return codes[levels.index(own_level())]
