@@ -3,11 +3,12 @@
 import argparse
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import gauge3d
 from gauge3d.errors import InputError, Problem
@@ -26,7 +27,7 @@ class Pair(NamedTuple):
     name: str
     reference: Path
     distorted: Path
-    peak: float | None = None
+    options: Mapping[str, Any] = MappingProxyType({})  # Its own, which win over the flags.
 
 
 def add_out_flag(parser: argparse.ArgumentParser) -> None:
@@ -66,14 +67,14 @@ def write_error_maps(args: argparse.Namespace, pairs: Sequence[Pair]) -> list[Pr
     if len({stem.casefold() for stem in stems} - {""}) < len(stems):
         stems = [f"{number}-{stem}" for number, stem in enumerate(stems, 1)]
     jobs = [(kind, stem, pair) for kind in kinds for stem, pair in zip(stems, pairs, strict=True)]
-    groups, done = grouped(jobs, lambda job: (job[0], job[2].reference, job[2].peak)), 0
+    groups, done = grouped(jobs, lambda job: (job[0], job[2].reference, repr(job[2].options))), 0
     with progress_bar(len(jobs), "map", "drawing") as advance:
-        for (kind, reference, peak), own in groups.items():
+        for (kind, _, _), own in groups.items():
             with ExitStack() as stack:
                 draw = None
                 for _, stem, pair in own:
                     try:
-                        draw = draw or _drawer(args, kind, reference, peak, stack)
+                        draw = draw or _drawer(args, kind, pair, stack)
                         files = draw(pair.distorted)
                     except InputError as error:
                         problems.append(error.to_problem())
@@ -87,10 +88,8 @@ def write_error_maps(args: argparse.Namespace, pairs: Sequence[Pair]) -> list[Pr
     return problems
 
 
-def _drawer(
-    args: argparse.Namespace, kind: str, reference: Path, peak: float | None, stack: ExitStack
-) -> Callable[[Path], dict[str, bytes]]:
-    options = options_for(kind, options_from(args).changed(peak=peak or args.peak))
+def _drawer(args: argparse.Namespace, kind: str, pair: Pair, stack: ExitStack) -> Callable[[Path], dict[str, bytes]]:
+    reference, options = pair.reference, options_for(kind, options_from(args).changed(**pair.options))
     if args.server:
         return partial(
             stack.enter_context(gauge3d.Client(args.server)).error_map, reference, kind=kind, options=options

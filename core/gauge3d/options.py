@@ -16,7 +16,15 @@ _METRICS = Option(
 )
 _ANY_FRAME = Option("any_frame", bool, "score inputs even if they seem to be in different coordinate frames", False)
 
-OPTIONS = {option.name: option for option in (_METRICS, *METRIC_OPTIONS.values(), _ANY_FRAME)}
+# The usual test conditions by name. Each gives values to the options that are left at their defaults.
+PRESETS: dict[str, dict[str, Any]] = {
+    "gpcc": {},
+    "kitti": {"peak": 59.70},
+    "ford": {"peak": 30000},
+}
+_PRESET = Option("preset", str, "the usual test conditions of this name; other options win", choices=tuple(PRESETS))
+
+OPTIONS = {option.name: option for option in (_METRICS, _PRESET, *METRIC_OPTIONS.values(), _ANY_FRAME)}
 
 _Keywords: Any = make_dataclass(
     "_Keywords",
@@ -38,3 +46,8 @@ class Options(_Keywords):  # type: ignore[misc]
     def changed(self, **values: Any) -> "Options":
         """A copy with other values for some options."""
         return replace(self, **values)
+
+    def with_preset(self) -> "Options":
+        """The options that are in force: these, with the preset's values in place of defaults."""
+        values = PRESETS.get(self.preset, {}).items()
+        return self.changed(**{name: value for name, value in values if getattr(self, name) == OPTIONS[name].default})

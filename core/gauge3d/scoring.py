@@ -68,7 +68,7 @@ class Scorer:
     """A reference, read and prepared once, to score any number of distorted inputs against, from any thread."""
 
     def __init__(self, reference: "Source | Input", options: Options | None = None, device: str = "auto") -> None:
-        self._options = options or Options()
+        self._options = (options or Options()).with_preset()
         self._device = get_device(device)
         self._reference = reference if isinstance(reference, Input) else Input(reference, "reference")
         geometry = self._reference.take()

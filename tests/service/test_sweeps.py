@@ -47,7 +47,9 @@ def test_trisoup_against_octree_on_loot(server, data, tmp_path, served):
 def test_a_served_sweep_equals_a_local_one(server, manifest, clouds):
     rows = read_manifest(manifest)
     rows += [
-        replace(rows[0], content="own peak", peak=100.0),
+        replace(
+            rows[0], content="own peak", peak=100.0, class_="A", fps=30.0, options={"normals": clouds / "normals.ply"}
+        ),
         replace(rows[0], content="bad decode", distorted=clouds / "empty.ply"),
         replace(rows[0], content="bad reference", reference=clouds / "truncated.ply"),
     ]
@@ -57,6 +59,7 @@ def test_a_served_sweep_equals_a_local_one(server, manifest, clouds):
     assert without_times(served) == without_times(run_sweep(*arguments, "cpu"))
     assert delta(served, content="ball")["percent"] == pytest.approx(-50)
     assert [point["conditions"].get("d1 peak") for point in served["points"][5:]] == ["255.0", "100.0", None, None]
+    assert served["points"][6]["conditions"]["d2 normals"] == "file"
     assert served["points"][-1]["error"]["detail"].startswith("truncated.ply: ")
 
 
@@ -69,12 +72,27 @@ def test_exit_statuses_files_and_baseline(server, manifest, tmp_path):
     missed = sweep("--baseline", "old/results.json", "--max-bd-rate", "d1_psnr=-1")
     assert (missed.returncode, "FAIL" in missed.stdout, "+0.00%" in missed.stdout) == (1, True, True)
     for flags, message in [
-        (["--baseline", "old/results.json", "--peak", "7"], "another d1 peak"),
+        (["--baseline", "old/results.json", "--peak", "7", "--max-bd-rate", "d1_psnr=0"], "another d1 peak"),
         (["--anchor", "nobody"], "unknown anchor"),
         (["--out", "old/results.json"], "cannot write"),
     ]:
         refused = sweep(*flags)
         assert (refused.returncode, message in refused.stderr) == (2, True)
+
+
+def test_the_list_says_whether_each_sweep_passed_and_why_not(server, manifest, clouds):
+    rows, options = read_manifest(manifest), Options(["d1"])
+    with Client(server.url) as client:
+        baseline = client.sweep(rows, options, Comparison(max_bd_rate=["d1_psnr=0"]))
+        client.sweep(rows, options, Comparison(max_bd_rate=["d1_psnr=-60"]))
+        client.sweep([replace(rows[0], distorted=clouds / "empty.ply")], options)
+        with pytest.raises(InputError):
+            client.sweep(rows, Options(["d1"], preset="ford"), Comparison(max_bd_rate=["d1_psnr=0"], baseline=baseline))
+    refused, broken, missed, met = server.http.get("/v1/sweeps?limit=4").json()["sweeps"]
+    assert (met["passed"], met["reason"], "points" in met) == (True, None, False)
+    for sweep, reason in (missed, "-50.00%"), (broken, "empty.ply"), (refused, "another d1 peak"):
+        assert (sweep["passed"], reason in sweep["reason"]) == (False, True)
+    assert refused["status"] == "failed"
 
 
 def test_a_sweep_waits_is_canceled_and_is_deleted(idle_server, manifest):
@@ -104,6 +122,9 @@ POINT = {"content": "ball", "codec": "a", "bits_per_point": {}, "scores": {}, "e
         ({"rows": []}, {}, "invalid_request"),
         ({"peak": True}, {}, "invalid_request"),
         ({}, {"peak": True}, "invalid_request"),
+        ({}, {"model": "../x"}, "invalid_option"),
+        ({}, {"preset": "fast"}, "invalid_manifest"),
+        ({}, {"normals": "0" * 64}, "file_not_stored"),
         ({}, {"distorted": "decode.ply"}, "invalid_request"),
         ({}, {"distorted": "0" * 64}, "file_not_stored"),
         ({}, {"rate": "r1"}, "invalid_manifest"),

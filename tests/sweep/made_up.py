@@ -9,9 +9,10 @@ from gauge3d.sweep.plan import Comparison, Row
 SIZES, PSNRS = (100, 200, 400, 800), (30.0, 34.0, 37.0, 39.0)
 
 
-def frame(codec, rate, size, psnr, content="loot", points=1000, details=None, error=None, **more):
+def frame(codec, rate, size, psnr, content="loot", points=1000, details=None, error=None, also=(), **more):
     row = Row(content, codec, rate, Path("ref.ply"), Path("dec.ply"), size, **more)
     scores = {} if error else {"d1_psnr": psnr, "d1_mse": 10 ** (-psnr / 10), "pcqm": 100 - min(psnr, 100)}
+    scores |= dict.fromkeys(also, psnr)
     reference = {"name": "ref.ply", "sha256": "aa", "points": points}
     details = details or {"d1": {"version": 1, "peak": 1023.0}}
     return row, Result(reference, {"name": f"{codec}.ply"}, scores, details, error=error)

@@ -13,6 +13,7 @@ from gauge3d.sweep.baseline import read_baseline
 from gauge3d.sweep.bd import bd_quality, bd_rate
 from gauge3d.sweep.local import run_sweep
 from gauge3d.sweep.plan import Comparison
+from gauge3d_models.model import load_model
 from sweep.made_up import delta, frame, ladder, results_of
 
 
@@ -111,13 +112,42 @@ def test_a_baseline_is_the_anchor_only_under_the_same_conditions(tmp_path):
     baseline = read_baseline(tmp_path / "results.json")
     for codec in "mine", "renamed":
         assert delta(results_of(ladder(codec, 1.25)[:2], baseline=baseline))["percent"] == pytest.approx(25)
-    for details, name in [
-        ({"d1": {"version": 2}}, "d1 version"),
-        ({"d1": {"peak": 511.0}}, "d1 peak"),
-        ({"msissm": {"model": "m", "model_sha256": "cd"}}, "msissm model"),
-    ]:
-        with pytest.raises(InputError, match=f"another {name}"):
-            results_of(ladder("mine", details=details), baseline=baseline)
+
+
+@pytest.mark.parametrize(
+    ("details", "message"),
+    [
+        ({"d1": {"version": 2}}, "another d1 version .*; score the baseline's decodes again"),
+        ({"d1": {"peak": 511.0}}, "another d1 peak .*; add --peak 1023, or"),
+    ],
+)
+def test_a_baseline_is_refused_only_for_a_gated_score(details, message):
+    baseline, frames = json.loads(VERSION_1), ladder("mine", details=details)
+    with pytest.raises(InputError, match=message):
+        results_of(frames, baseline=baseline, max_bd_rate=["d1_psnr=0"])
+    assert "the baseline's mine r1 was scored with another d1" in delta(results_of(frames, baseline=baseline))["reason"]
+
+
+def test_another_model_leaves_the_psnrs_gated_and_is_named_if_its_score_is():
+    def scored(sha256, **comparison):
+        details = {"msissm": {"model": "m", "model_sha256": sha256}}
+        return results_of(ladder("mine", details=details, also=["msissm"]), **comparison)
+
+    baseline = scored(load_model("msissm-v1").sha256)
+    results = scored("cd", baseline=baseline, max_bd_rate=["d1_psnr=0"])
+    assert results["passed"]
+    assert "another msissm model (msissm-v1, not cd)" in delta(results, "msissm")["reason"]
+    with pytest.raises(InputError, match="add --model msissm-v1"):
+        scored("cd", baseline=baseline, max_bd_rate=["msissm=0"])
+
+
+def test_labels_in_two_unicode_forms_are_one():
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    baseline = json.loads(VERSION_1.replace("loot", decomposed).replace("mine", decomposed))
+    frames = ladder(composed, content=composed)[:2] + ladder(decomposed, content=decomposed)[2:]
+    assert delta(results_of(frames, baseline=baseline, anchor=decomposed), content=composed)[
+        "percent"
+    ] == pytest.approx(0, abs=2)
 
 
 def test_each_codec_meets_its_namesake_in_a_baseline():
@@ -153,11 +183,11 @@ def test_one_gate_or_an_iterator_of_them_still_counts(gates):
 def test_a_baseline_with_another_file_of_normals_is_refused():
     def scored(sha256, **comparison):
         details = {"d2": {"normals": "file", "normals_file": {"name": "normals.ply", "sha256": sha256}}}
-        return results_of(ladder("mine", details=details), **comparison)
+        return results_of(ladder("mine", details=details, also=["d2_psnr"]), **comparison)
 
     assert delta(scored("ab", baseline=scored("ab")))["percent"] == 0
-    with pytest.raises(InputError, match="another d2 normals file"):
-        scored("cd", baseline=scored("ab"))
+    with pytest.raises(InputError, match=r"another d2 normals file .* add --normals with the file"):
+        scored("cd", baseline=scored("ab"), max_bd_rate=["d2_psnr=0"])
     without_hash = results_of(ladder("mine", details={"d2": {"normals": "file"}}))
     assert delta(scored("cd", baseline=without_hash))["percent"] == 0
 

@@ -1,6 +1,7 @@
 import pytest
 
 from gauge3d import InputError
+from gauge3d.formats.sheet import read_sheet
 from gauge3d.sweep.manifest import read_manifest
 from gauge3d.sweep.plan import Row
 
@@ -84,3 +85,43 @@ def test_a_stray_quote_cannot_swallow_rows(read, last):
     assert len(read(manifest('"two\nlines, ""quoted"""', '5" figure', last))) == 3
     with pytest.raises(InputError, match="line 3: a cell opens with"):
         read(manifest("", '"open', "", last))
+
+
+def test_a_row_gives_its_own_options(read, tmp_path):
+    first, second = read(
+        f"{HEADER},normals,metric,any_frame,preset\nloot,a,r1,ref.ply,d/1.ply,5,d/1.ply,d1+d2,TRUE,ford\n"
+        "loot,a,r2,ref.ply,d/1.ply,5"
+    )
+    assert first.options == {"normals": tmp_path / "d/1.ply", "metrics": "d1+d2", "any_frame": True, "preset": "ford"}
+    assert second.options == {}
+    with pytest.raises(InputError, match=r"(?s)line 2: there is no file.*line 2: unknown preset 'fast'"):
+        read(f"{HEADER},normals,preset\nloot,a,r1,ref.ply,d/1.ply,5,gone.ply,fast")
+
+
+def test_a_label_has_one_unicode_form_and_a_path_keeps_its_own(read, tmp_path):
+    (tmp_path / "cafe\u0301.ply").touch()
+    with pytest.raises(InputError, match=r"^[^\n]*line 3: caf\u00e9/a/r1 is repeated$"):
+        read(f"{HEADER}\ncaf\u00e9,a,r1,ref.ply,d/1.ply,5\ncafe\u0301,a,r1,ref.ply,cafe\u0301.ply,5")
+    assert set(read_sheet(tmp_path / "sweep.csv", ["content"]).text("content")) == {"caf\u00e9"}
+
+
+def test_a_range_of_frames_fills_patterns_and_shares_the_totals(read, tmp_path):
+    for frame in 9, 10, 11:
+        (tmp_path / f"{frame:04}.ply").write_bytes(bytes(frame))
+    header = f"{HEADER},bitstream,frame,geometry_bytes,attribute_bytes,encode_seconds,class,fps"
+    rows = read(
+        f"{header}\nloot,a,r1,{{frame:04}}.ply,%04d.ply,,1.bin,9-11,1097,1097,6,A,30\n"
+        "loot,a,r2,%04d.ply,%04d.ply,30,%04d.ply,9..11,,,,A,30"
+    )
+    assert [row.reference.name for row in rows] == ["0009.ply", "0010.ply", "0011.ply"] * 2
+    assert [row.bytes for row in rows] == [732, 731, 731, 9, 10, 11]
+    assert [sum(getattr(row, name) for row in rows[:3]) for name in ("geometry_bytes", "attribute_bytes")] == [1097] * 2
+    assert (rows[2].frame, rows[2].encode_seconds, rows[2].class_, rows[2].fps) == (11, 2, "A", 30)
+    for line, message in [
+        ("ref.ply,%04d.ply,9,,9-11", "reference is the same file for every frame"),
+        ("%04d.ply,%04d.ply,9,,9-12", "no file .*0012.ply"),
+        ("%04d.ply,%04d.ply,9,,9-999999999999", "at most 100,000"),
+        ("%04d.ply,%04d.ply,9,,9,,,,A\nloot,a,r2,ref.ply,ref.ply,9,,9,,,,B", "class is 'B', but 'A' in an earlier"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(f"{header}\nloot,a,r1,{line}")

@@ -93,4 +93,4 @@ def _print(results: SweepResults, as_json: bool) -> None:
 
 def _pair(row: Row[Path]) -> Pair:
     name = f"{row.content}_{row.codec}_{row.rate}" + ("" if row.frame is None else f"_{row.frame}")
-    return Pair(name, row.reference, row.distorted, row.peak)
+    return Pair(name, row.reference, row.distorted, row.own_options)

@@ -20,7 +20,7 @@ from gauge3d.pictures import MEDIA_TYPES, options_for
 from gauge3d.result import Result
 from gauge3d.sweep.analysis import anchors_of
 from gauge3d.sweep.baseline import as_baseline
-from gauge3d.sweep.plan import Comparison, Row
+from gauge3d.sweep.plan import Comparison, Row, check_rows
 from gauge3d.sweep.results import (
     SweepResults,
 )
@@ -30,7 +30,7 @@ _UPLOAD_PAUSES = (0.25, 1, 3)
 _SUBMIT_PAUSES = (0.25, 1, 3, 5, 5, 5, 5, 5)
 _POLL_PAUSES = (1,) * 30  # An accepted job outlasts a restart of the server.
 _POLL_SECONDS = 30
-_ABOUT_A_SWEEP = ("id", "status", "progress", "error", "jobs", "contents", "codecs", "created_at")
+_ABOUT_A_SWEEP = ("id", "status", "progress", "error", "jobs", "contents", "codecs", "created_at", "reason")
 
 Stored = dict[str, str]
 Progress = Callable[[int], None]
@@ -104,14 +104,13 @@ class Client:
     ) -> SweepResults:
         """The results of a sweep over the rows of `read_manifest`, as `run_sweep` gives them."""
         comparison = comparison or Comparison()
+        check_rows(rows)
         anchors_of(rows, comparison)
-        paths = list(dict.fromkeys(path for row in rows for path in (row.reference, row.distorted)))
+        paths = list(dict.fromkeys(path for row in rows for path in _files_of(row).values()))
         stored = dict(zip(paths, map(_sent, self._upload_all(paths)), strict=True))
         request = self._fields(options) | vars(comparison)
         request["baseline"] = comparison.baseline and as_baseline(comparison.baseline)
-        request["rows"] = [
-            vars(row) | {"reference": stored[row.reference], "distorted": stored[row.distorted]} for row in rows
-        ]
+        request["rows"] = [_row_fields(row, stored) for row in rows]
         sweep = self._submit("/v1/sweeps", request)
         with self._canceled_on_interrupt(path := f"/v1/sweeps/{sweep['id']}"):
             while True:
@@ -196,6 +195,17 @@ class Client:
             with suppress(Gauge3dError):
                 self._server.send("POST", f"{path}/cancel", timeout=2)
             raise
+
+
+def _files_of(row: Row[Path]) -> dict[str, Path]:
+    options = {name: file for name, file in row.own_options.items() if OPTIONS[name].type is Path}
+    return {"reference": row.reference, "distorted": row.distorted, **options}
+
+
+def _row_fields(row: Row[Path], stored: dict[Path, Stored]) -> dict[str, Any]:
+    fields = {name.rstrip("_"): value for name, value in vars(row).items() if name != "options" and value is not None}
+    fields |= {name: OPTIONS[name].checked(value) for name, value in row.own_options.items()}
+    return fields | {name: stored[file] for name, file in _files_of(row).items()}
 
 
 def _file(source: Source) -> NamedFile:

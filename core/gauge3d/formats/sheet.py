@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -48,7 +49,10 @@ class Sheet:
         self.faults.append((self.lines[row], message))
 
     def text(self, column: str, default: str | None = None) -> list[str]:
-        """A column's cells. With a default, the column may be missing or have empty cells."""
+        """A column's cells, in one Unicode form. With a default, the column may be missing or have empty cells."""
+        return [unicodedata.normalize("NFC", cell) for cell in self._cells(column, default)]
+
+    def _cells(self, column: str, default: str | None) -> list[str]:
         count = self.header.count(_key(column))
         if count == 0 and default is not None:
             return [default] * len(self.rows)
@@ -64,7 +68,7 @@ class Sheet:
     def files(self, column: str, optional: bool = False) -> list[Path]:
         """A column's files, relative to the table. Windows' backslashes separate folders everywhere."""
         files = []
-        for row, cell in enumerate(self.text(column, "" if optional else None)):
+        for row, cell in enumerate(self._cells(column, "" if optional else None)):
             spellings = (self.path.parent / text for text in (cell, cell.replace("\\", "/")))
             files.append(next(filter(os.path.isfile, spellings), NO_FILE))
             if cell and files[-1] == NO_FILE:

@@ -10,8 +10,9 @@ from gauge3d.metrics import SCORES
 from gauge3d.result import Result
 from gauge3d.sweep.baseline import as_baseline
 from gauge3d.sweep.bd import LEAST_POINTS, Curve, Delta, bd_quality, bd_rate
+from gauge3d.sweep.conditions import difference
 from gauge3d.sweep.plan import RATES, Comparison, Gate, Row, grouped
-from gauge3d.sweep.points import difference, pool_points
+from gauge3d.sweep.points import pool_points
 from gauge3d.sweep.results import (
     FORMAT,
     BdAverage,
@@ -53,7 +54,7 @@ def analyse(rows: Sequence[Row[Any]], results: Sequence[Result], comparison: Com
     earlier: list[CurvePoint] | None = None
     if comparison.baseline is not None:
         earlier = [point for point in as_baseline(comparison.baseline)["points"] if point["codec"] in anchors.values()]
-        _check_baseline(earlier, points)
+        _check_baseline(earlier, points, [gate.score for gate in comparison.gates])
     anchor_points: Sequence[CurvePoint] = points if earlier is None else earlier
     curves, anchor_curves = _by_curve(points), _by_curve(anchor_points)
 
@@ -89,12 +90,12 @@ def measures(points: Sequence[CurvePoint]) -> list[tuple[str, str]]:
     return list(product(scores, [rate for rate in RATES if any(rate in point["bits_per_point"] for point in points)]))
 
 
-def _check_baseline(earlier: Sequence[CurvePoint], points: Sequence[CurvePoint]) -> None:
+def _check_baseline(earlier: Sequence[CurvePoint], points: Sequence[CurvePoint], gated: Sequence[str]) -> None:
     contents = grouped(points, lambda point: point["content"])
-    for old in earlier:
+    for old, score in product(earlier, gated):
         for new in contents.get(old["content"], []):
-            if reason := difference(new, old):
-                detail = f"the baseline scored {old['content']} with {reason}; score its decodes again as these were"
+            if found := difference(new["conditions"], old["conditions"], score):
+                detail = f"{score} is gated, but the baseline scored {old['content']} with {found}; {found.remedy}"
                 raise InputError(detail, "baseline_mismatch")
 
 
@@ -102,8 +103,9 @@ def _compare(pair: Sequence[list[CurvePoint]], names: Sequence[str], score: str,
     try:
         anchor, test = (_curve(own, name, score, rate, method) for own, name in zip(pair, names, strict=True))
         for point in (*pair[0], *pair[1]):
-            if reason := difference(pair[0][0], point):
-                raise _UnusableError(f"{point['codec']} {point['rate']} was scored with {reason}")
+            if reason := difference(pair[1][0]["conditions"], point["conditions"], score):
+                name = names[0] if point in pair[0] else names[1]
+                raise _UnusableError(f"{name} {point['rate']} was scored with {reason}")
         percent, quality = bd_rate(anchor, test, method), bd_quality(anchor, test, method)
     except _UnusableError as error:
         percent = quality = Delta(reason=str(error))

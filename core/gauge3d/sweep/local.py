@@ -36,7 +36,7 @@ def run_sweep(
 
 def _score(rows: list[Row[Path]], options: Options, device: str) -> Iterator[Result]:
     try:
-        scorer = Scorer(rows[0].reference, options.changed(peak=rows[0].peak or options.peak), device)
+        scorer = Scorer(rows[0].reference, options.changed(**rows[0].own_options), device)
     except InputError as error:
         if error.code == "invalid_option":
             raise

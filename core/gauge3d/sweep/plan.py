@@ -1,28 +1,43 @@
 """What a sweep is asked to do: its rows, and how to compare its codecs."""
 
-import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Self, TypeVar
 
 from gauge3d.errors import InputError, Problem, check_choice
 from gauge3d.metrics import SCORES
+from gauge3d.options import OPTIONS
 from gauge3d.result import Result
 from gauge3d.sweep.bd import LEAST_POINTS
+from gauge3d.sweep.frames import share_bytes
 
 # Each rate, and the field of a row that holds its bytes.
 RATES = {"total": "bytes", "geometry": "geometry_bytes", "attributes": "attribute_bytes"}
+# Each stage of a codec, and the field that holds its time.
+STAGES = {"encode": "encode_seconds", "decode": "decode_seconds"}
+# What a row's `options` may hold. The peak has a field of its own.
+ROW_OPTIONS = {name: option for name, option in OPTIONS.items() if name != "peak"}
 
 File = TypeVar("File", bound=Hashable)
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
+def label(text: str) -> str:
+    """One spelling for the Unicode forms of a label, such as the composed and the decomposed é."""
+    return unicodedata.normalize("NFC", text)
+
+
 @dataclass(frozen=True)
 class Row(Generic[File]):
-    """One decode: a rate point, or one frame of it. `rate` is a label such as r01."""
+    """One decode: a rate point, or one frame of it.
+
+    `rate` is a label such as r01. `peak` and `options` are this row's own values of scoring options, which win over the
+    sweep's.
+    """
 
     content: str
     codec: str
@@ -34,6 +49,30 @@ class Row(Generic[File]):
     attribute_bytes: int | None = None
     frame: int | None = None
     peak: float | None = None
+    class_: str | None = None
+    fps: float | None = None
+    encode_seconds: float | None = None
+    decode_seconds: float | None = None
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        for name in "content", "codec", "rate", "class_":
+            object.__setattr__(self, name, getattr(self, name) and label(getattr(self, name)))
+
+    @property
+    def own_options(self) -> dict[str, Any]:
+        return {name: value for name, value in {"peak": self.peak, **self.options}.items() if value is not None}
+
+    def share(self, number: int, frames: int) -> Self:
+        """One frame's even share of this row's bytes and seconds, which stand for so many frames."""
+        changes: dict[str, Any] = {}
+        for name in RATES.values():
+            if (size := getattr(self, name)) is not None:
+                start = self.geometry_bytes if name == "attribute_bytes" else None
+                changes[name] = share_bytes(size, frames, number, start or 0)
+        for name in STAGES.values():
+            changes[name] = getattr(self, name) and getattr(self, name) / frames
+        return replace(self, **changes)
 
 
 @dataclass(frozen=True)
@@ -78,6 +117,7 @@ class Comparison:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, list(LEAST_POINTS))
+        object.__setattr__(self, "anchor", self.anchor and label(self.anchor))
         gates = self.max_bd_rate  # Checking would use up an iterator, and leave no gate to miss.
         object.__setattr__(self, "max_bd_rate", (gates,) if isinstance(gates, str) else tuple(gates))
         for text in self.max_bd_rate:
@@ -93,27 +133,45 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 def by_reference(rows: Sequence[Row[Any]]) -> list[list[int]]:
     """The numbers of the rows that one prepared reference can score."""
-    return list(grouped(range(len(rows)), lambda number: (rows[number].reference, rows[number].peak)).values())
+    setups = [(row.reference, repr(sorted(row.own_options.items()))) for row in rows]
+    return list(grouped(range(len(rows)), setups.__getitem__).values())
+
+
+def _faults_of(row: Row[Any]) -> Iterator[str]:
+    if row.bytes < 1:
+        yield "bytes must be at least 1 for each frame"
+    elif (parts := (row.geometry_bytes or 0) + (row.attribute_bytes or 0)) > row.bytes:
+        yield f"geometry and attribute bytes add up to {parts}, more than the total of {row.bytes}"
+    for name, most in ("peak", 1e100), ("fps", 1e9):
+        if (value := getattr(row, name)) is not None and not 1e-100 <= value <= most:
+            yield f"{name} must be a positive number up to {most:g}, not {value:g}"
+    for name in STAGES.values():
+        if (value := getattr(row, name)) is not None and not 0 <= value <= 1e12:
+            yield f"{name} must be a number from 0 to 1e12, not {value:g}"
+    for name, value in row.options.items():
+        try:
+            check_choice("option", name, list(OPTIONS))
+            OPTIONS[name].checked(value)
+        except InputError as error:
+            yield str(error)
 
 
 def find_faults(rows: Sequence[Row[Any]]) -> Iterator[tuple[int, str]]:
     """What is wrong with the rows' values, each with its row's number."""
+    firsts: dict[str, Row[Any]] = {}
     for number, row in enumerate(rows):
-        if row.bytes < 1:
-            yield number, "bytes must be at least 1"
-        elif (parts := (row.geometry_bytes or 0) + (row.attribute_bytes or 0)) > row.bytes:
-            yield number, f"geometry and attribute bytes add up to {parts}, more than the total of {row.bytes}"
-        if row.peak is not None and not 0 < row.peak < math.inf:
-            yield number, f"peak must be a positive number, not {row.peak:g}"
+        yield from ((number, fault) for fault in _faults_of(row))
+        for name in "class_", "fps":
+            if (value := getattr(row, name)) != (earlier := getattr(firsts.setdefault(row.content, row), name)):
+                value, earlier = ("empty" if each is None else repr(each) for each in (value, earlier))
+                yield number, f"{name.rstrip('_')} is {value}, but {earlier} in an earlier row of {row.content}"
 
-    for column in ("content", "codec"):
+    for column in ("content", "codec", "class_"):
         spellings: dict[str, str] = {}
-        for number, label in enumerate(getattr(row, column) for row in rows):
-            if (first := spellings.setdefault(" ".join(label.casefold().split()), label)) != label:
-                yield (
-                    number,
-                    f"{column} is {label!r}, but {first!r} in an earlier row; spell them alike or set them apart",
-                )
+        for number, text in enumerate(getattr(row, column) or "" for row in rows):
+            if (first := spellings.setdefault(" ".join(text.casefold().split()), text)) != text:
+                found = f"{column.rstrip('_')} is {text!r}, but {first!r} in an earlier row"
+                yield number, f"{found}; spell them alike or set them apart"
 
     frames = {name: {row.frame for row in own} for name, own in grouped(rows, lambda row: row.content).items()}
     points = grouped(range(len(rows)), lambda number: (rows[number].content, rows[number].codec, rows[number].rate))

@@ -1,16 +1,15 @@
 """Pool the frames of each rate point into one rate and one value of each score."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, cast
 
-from gauge3d.metrics import METRICS
 from gauge3d.result import Result
+from gauge3d.sweep.conditions import conditions_of
+from gauge3d.sweep.peaks import with_common_peaks
 from gauge3d.sweep.plan import RATES, Row, grouped
 from gauge3d.sweep.results import (
-    CurvePoint,
     FrameResult,
     Point,
     ScoreValue,
@@ -22,7 +21,8 @@ Scored = tuple[Row[Any], Result]
 
 
 def pool_points(rows: Sequence[Row[Any]], results: Sequence[Result]) -> list[Point]:
-    frames = zip(rows, results, strict=True)
+    sequences = [None if row.frame is None else row.content for row in rows]
+    frames = zip(rows, with_common_peaks(sequences, results), strict=True)
     points = grouped(frames, lambda frame: (frame[0].content, frame[0].codec, frame[0].rate))
     return [_pool(sorted(own, key=lambda frame: frame[0].frame or 0)) for own in points.values()]
 
@@ -30,15 +30,14 @@ def pool_points(rows: Sequence[Row[Any]], results: Sequence[Result]) -> list[Poi
 def _pool(frames: list[Scored]) -> Point:
     first, results = frames[0][0], [result for _, result in frames]
     error = next((result.error for result in results if result.error), None)
-    keys = [key for key in results[0].scores if all(key in result.scores for result in results)]
     return {
         "content": first.content,
         "codec": first.codec,
         "rate": first.rate,
         "bits_per_point": _bits_per_point(frames),
-        "scores": {key: _mean([result.scores[key] for result in results]) for key in keys},
+        "scores": mean_scores(results),
         "error": error,
-        "conditions": {} if error else _conditions(results),
+        "conditions": {} if error else conditions_of(results),
         "frames": [_frame(row, result) for row, result in frames],
     }
 
@@ -55,6 +54,12 @@ def _bits_per_point(frames: list[Scored]) -> dict[str, float]:
     return {rate: 8 * sum(own) / sum(points) for rate, own in sizes.items() if None not in (*own, *points)}
 
 
+def mean_scores(results: Sequence[Result]) -> dict[str, ScoreValue]:
+    """The mean of each score that all the frames have."""
+    keys = [key for key in results[0].scores if all(key in result.scores for result in results)]
+    return {key: _mean([result.scores[key] for result in results]) for key in keys}
+
+
 def _mean(values: list[float]) -> ScoreValue:
     """A lossless frame counts as LOSSLESS_PSNR, or as the best lossy frame if that is higher, unless all are so."""
     finite = [value for value in values if value != math.inf]
@@ -62,28 +67,3 @@ def _mean(values: list[float]) -> ScoreValue:
         return "Infinity"
     cap = max(LOSSLESS_PSNR, *finite)
     return fmean(min(value, cap) for value in values)
-
-
-def _conditions(results: list[Result]) -> dict[str, str]:
-    """What the scores depend on besides the decodes. A value that changes from frame to frame becomes a digest."""
-    found: dict[str, list[str]] = {"reference": [str(result.reference["sha256"]) for result in results]}
-    for result in results:
-        for metric, details in result.details.items():
-            for name, value in METRICS[metric].conditions_in(details).items():
-                found.setdefault(f"{metric} {name}", []).append(_text(value))
-    return {
-        name: values[0] if len(set(values)) == 1 else hashlib.sha256(" ".join(values).encode()).hexdigest()
-        for name, values in found.items()
-    }
-
-
-def _text(value: object) -> str:
-    return "+".join(value) if isinstance(value, list | tuple) else str(value)
-
-
-def difference(first: CurvePoint, second: CurvePoint) -> str | None:
-    """Why the scores of two points cannot be compared, if they cannot."""
-    for name, value in first["conditions"].items():
-        if (other := second["conditions"].get(name, value)) != value:
-            return f"another {name} ({other[:24]}, not {value[:24]})"
-    return None

@@ -1,7 +1,7 @@
 """What every report says about a sweep, as plain text. Each format does its own escaping."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, cast
 
 from gauge3d.metrics import SCORES
@@ -30,6 +30,18 @@ def verdict(results: SweepResults) -> str:
     unchecked = len(_only_in_baseline(results))
     caveat = f", but this run lacks {unchecked} of the baseline's contents" if unchecked else ""
     return f"Passed: {len(gates)} of {len(gates)} gate checks met{caveat}"
+
+
+def why_failed(results: SweepResults) -> str | None:
+    """The verdict's cause, with the first case of it."""
+    if results["passed"]:
+        return None
+    missed = (f"{gate['content']}, {gate['codec']}: {miss(gate)}" for gate in results["gates"] if not gate["passed"])
+    return f"{verdict(results).removeprefix('Failed: ')}; {next(chain(failures(results), missed))}"
+
+
+def miss(gate: Verdict) -> str:
+    return gate["reason"] or f"BD-rate {percent(gate['percent'])} in {gate['score']} is over {gate['limit']:g}%"
 
 
 def _only_in_baseline(results: SweepResults) -> list[str]:
@@ -63,11 +75,21 @@ def notes(results: SweepResults) -> list[str]:
             if "Infinity" in point["scores"].values():
                 found.append("Points with an infinite PSNR are left out of that score's curve and BD-rate.")
         first = point["frames"][0]
-        found += [
-            f"Peak of {point['content']}: {own['peak']:.9g}." for own in first["details"].values() if "peak" in own
-        ]
         found += [f"Skipped {metric} for {point['content']}: {why}." for metric, why in first["skipped"].items()]
-    return list(dict.fromkeys(found + result_notes(results)))
+    return list(dict.fromkeys(found + _peaks(results) + result_notes(results)))
+
+
+def _peaks(results: SweepResults) -> list[str]:
+    used: dict[tuple[str, str], set[float]] = {}
+    for point in results["points"]:
+        for metric, details in (item for frame in point["frames"] for item in frame["details"].items()):
+            if "peak" in details:
+                kind = "Reflectance peak" if metric == "reflectance" else "Peak"
+                used.setdefault((kind, point["content"]), set()).add(details["peak"])
+    return [
+        f"{kind} of {content}: " + (f"from {min(peaks):.9g} to " if len(peaks) > 1 else "") + f"{max(peaks):.9g}."
+        for (kind, content), peaks in used.items()
+    ]
 
 
 def result_notes(results: SweepResults) -> list[str]:

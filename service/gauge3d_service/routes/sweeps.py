@@ -15,10 +15,10 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from gauge3d import InputError
 from gauge3d.errors import check_choice
-from gauge3d.sweep import outputs, report
+from gauge3d.sweep import outputs, report, summary
 from gauge3d.sweep.analysis import analyse, anchors_of
 from gauge3d.sweep.baseline import as_baseline
-from gauge3d.sweep.plan import Comparison, check_rows
+from gauge3d.sweep.plan import ROW_OPTIONS, Comparison, check_rows
 from gauge3d.sweep.results import (
     SweepResults,
 )
@@ -40,9 +40,7 @@ _Count = Annotated[int, Field(ge=0, lt=2**63)]
 _EXACT = ConfigDict(extra="forbid", strict=True)  # Otherwise pydantic would read `true` or "1" as the number 1.
 
 
-class RowRequest(BaseModel):
-    """A row of a manifest, over stored files."""
-
+class _RowFields(BaseModel):
     model_config = _EXACT
 
     content: _Label
@@ -54,8 +52,19 @@ class RowRequest(BaseModel):
     geometry_bytes: _Count | None = None
     attribute_bytes: _Count | None = None
     frame: _Count | None = None
-    peak: float | None = None
+    class_: _Label | None = Field(None, alias="class")
+    fps: float | None = None
+    encode_seconds: float | None = None
+    decode_seconds: float | None = None
 
+
+_ROW_OPTIONS: dict[str, Any] = {name: (kind | None, None) for name, (kind, _) in OPTION_FIELDS.items()}
+RowRequest: Any = create_model(
+    "RowRequest",
+    __base__=_RowFields,
+    __doc__="A row of a manifest, over stored files. Its scoring options win over the sweep's.",
+    **_ROW_OPTIONS,
+)
 
 _COMPARISON: dict[str, Any] = {
     item.name: (get_type_hints(Comparison)[item.name], item.default) for item in fields(Comparison)
@@ -82,6 +91,8 @@ class Sweep(BaseModel):
     contents: list[str]
     codecs: list[str]
     created_at: datetime
+    passed: bool | None = Field(None, description="Whether all was scored and every gate met; null until it ends.")
+    reason: str | None = Field(None, description="Why it has not passed.")
 
 
 class SweepList(BaseModel):
@@ -97,6 +108,16 @@ def _analysis(backend: Backend, sweep_id: str) -> SweepResults:
     return analyse(plan.rows, results, plan.comparison)
 
 
+@lru_cache(maxsize=4096)
+def _verdict(backend: Backend, sweep_id: str) -> dict[str, Any]:
+    """How a sweep whose jobs have all ended came out. It is small, so those of many pages of a list are kept."""
+    try:
+        results = _analysis(backend, sweep_id)
+    except InputError as error:
+        return {"status": "failed", "error": error.to_problem(), "passed": False, "reason": str(error)}
+    return {"status": "succeeded", "passed": results["passed"], "reason": summary.why_failed(results)}
+
+
 def _present(backend: Backend, sweep_id: str, outline: Outline, with_results: bool) -> Sweep:
     states = backend.jobs.states(list(outline.jobs))
     present = [state for state in states.values() if state]
@@ -110,13 +131,11 @@ def _present(backend: Backend, sweep_id: str, outline: Outline, with_results: bo
     if not all(state.finished for state in present):
         return Sweep(status="running" if any(state.started_at for state in present) else "queued", **about)
     if any(state is None or state.status == "canceled" for state in states.values()):
-        return Sweep(status="canceled", **about)
-    if with_results:
-        try:
-            about |= _analysis(backend, sweep_id)
-        except InputError as error:
-            return Sweep(status="failed", error=ProblemDocument(**error.to_problem()), **about)
-    return Sweep(status="succeeded", **about)
+        return Sweep(status="canceled", passed=False, reason="it was canceled", **about)
+    about |= _verdict(backend, sweep_id)
+    if with_results and about["status"] == "succeeded":
+        about |= _analysis(backend, sweep_id)
+    return Sweep(**about)
 
 
 def _plan(request: BaseModel, backend: Backend) -> Plan:
@@ -129,8 +148,12 @@ def _plan(request: BaseModel, backend: Backend) -> Plan:
         except PydanticSerializationError:
             raise InputError("the baseline has text that is not valid Unicode", "invalid_baseline") from None
     check_options(options, backend)
+    for row in rows:
+        row["options"] = {name: row.pop(name) for name in ROW_OPTIONS if name in row}
     plan = Plan(rows=rows, options=options, comparison=Comparison(**given))
     check_rows(plan.rows)
+    for own in {repr(row.options): row.options for row in plan.rows if row.options}.values():
+        check_options(options | dict(own), backend)
     anchors_of(plan.rows, plan.comparison)
     return plan
 

@@ -35,10 +35,9 @@ class Plan(BaseModel):
     comparison: Comparison
 
     def work(self, team: str, numbers: list[int]) -> Work:
-        """The job for some rows that have the same reference and peak."""
+        """The job for some rows that have the same reference and options."""
         first, distorted = self.rows[numbers[0]], [self.rows[number].distorted for number in numbers]
-        options = self.options | ({"peak": first.peak} if first.peak else {})
-        return Work(team=team, reference=first.reference, distorted=distorted, options=options)
+        return Work(team=team, reference=first.reference, distorted=distorted, options=self.options | first.own_options)
 
 
 class Outline(BaseModel):
