@@ -14,6 +14,7 @@ from gauge3d.version import __version__
 if TYPE_CHECKING:
     from gauge3d.client import Client
     from gauge3d.formats import read
+    from gauge3d.formats.source import Textured
     from gauge3d.geometry.base import Geometry
     from gauge3d.geometry.cloud import PointCloud
     from gauge3d.geometry.mesh import Mesh
@@ -30,6 +31,7 @@ __all__ = [
     "PointCloud",
     "Result",
     "Scorer",
+    "Textured",
     "__version__",
     "read",
     "score",
@@ -43,6 +45,7 @@ _HOMES = {
     "read": "formats",
     "Scorer": "scoring",
     "score": "scoring",
+    "Textured": "formats.source",
 }
 
 

@@ -78,4 +78,4 @@ def parse(file: files.File) -> Geometry:
         raise unsupported(f"a zip must hold one model, but this has {', '.join(models)[:200] or 'none'}")
     archive.folder = posixpath.dirname(models[0])
     with blame(models[0]):
-        return files.parse(files.File(archive.content(models[0]), models[0], archive))
+        return files.parse(files.File(archive.content(models[0]), models[0], archive, file.bare))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_points, malformed, truncated
+from gauge3d.formats.named_textures import blank_texture
 from gauge3d.geometry.base import Geometry
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
@@ -38,4 +39,8 @@ def parse(file: File) -> Geometry:
     check_points(len(points))
     colors = None if colors is None else colors[:, :3]
     faces = getattr(decoded, "faces", ())
-    return Mesh(points, faces, colors, None, normals) if len(faces) else PointCloud(points, colors, normals)
+    if len(faces) == 0:
+        return PointCloud(points, colors, normals)
+    uvs = found.get(DracoPy.AttributeType.TEX_COORD) if file.bare else None
+    texture = None if uvs is None or uvs.shape != (len(points), 2) else blank_texture(uvs[np.asarray(faces)])
+    return Mesh(points, faces, colors, texture, normals)

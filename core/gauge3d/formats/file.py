@@ -52,6 +52,7 @@ class File:
     content: NDArray[np.uint8]
     name: str
     side_files: SideFiles = field(default_factory=SideFiles)
+    bare: bool = False  # whether a mesh's images are named elsewhere; see `named_textures`
 
     @property
     def suffix(self) -> str:

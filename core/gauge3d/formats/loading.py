@@ -9,11 +9,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gauge3d.compute.threads import in_background, thread_count
 from gauge3d.errors import InputError, blame
 from gauge3d.formats.file import File, parse, read_bytes
+from gauge3d.formats.named_textures import with_images
 from gauge3d.formats.side_files import Folder, SideFiles
-from gauge3d.formats.source import NamedFile, Source
+from gauge3d.formats.source import NamedFile, Source, Textured
+from gauge3d.formats.textures import decode_image
 from gauge3d.geometry.base import Geometry
 from gauge3d.notes import Note
 
@@ -26,9 +31,12 @@ class Input:
     def __init__(self, source: Source, role: str) -> None:
         self.notes: list[Note] = []  # The geometry's, with this source's name, once it is taken.
         self._hashing: Future[str] | None = None
-        self._facts: dict[str, int | str | None] = {"points": None}
+        self._facts: dict[str, Any] = {"points": None}
         self._loading: Future[Geometry] | Geometry | None
+        self._image: Future[tuple[NDArray[np.uint8], dict[str, str]]] | None = None
         side_files = SideFiles()
+        if isinstance(source, Textured):
+            source, self._image = source.mesh, in_background(_read_image, source.image)
         if isinstance(source, str | os.PathLike):
             side_files = Folder(Path(source).parent)
             source = NamedFile(Path(source), Path(source).name)
@@ -44,7 +52,7 @@ class Input:
         content = read_bytes(path)
         if self._sha256 is None:
             self._hashing = in_background(lambda: hashlib.sha256(content.data).hexdigest())
-        return parse(File(content, self.name, side_files))
+        return parse(File(content, self.name, side_files, bare=self._image is not None))
 
     def take(self) -> Geometry:
         """Wait for the geometry and hand it over, keeping only its description."""
@@ -52,6 +60,9 @@ class Input:
         assert loading is not None
         with blame(self.name):
             geometry = loading.result() if isinstance(loading, Future) else loading
+            if self._image:
+                (image, self._facts["texture"]), self._image = self._image.result(), None
+                geometry = with_images(geometry, [image])
         self._facts |= geometry.counts()
         if geometry.dropped:
             self._facts["dropped"] = geometry.dropped
@@ -62,6 +73,15 @@ class Input:
 
     def describe(self) -> dict[str, Any]:
         return {"name": self.name, "sha256": self._hashing.result() if self._hashing else self._sha256, **self._facts}
+
+
+def _read_image(file: str | os.PathLike[str] | NamedFile) -> tuple[NDArray[np.uint8], dict[str, str]]:
+    """A texture, and its name and hash."""
+    if not isinstance(file, NamedFile):
+        file = NamedFile(Path(file), Path(file).name)
+    with blame(f"the texture {file.name}"):
+        content = read_bytes(file.path).tobytes()
+        return decode_image(content), {"name": file.name, "sha256": file.sha256 or hashlib.sha256(content).hexdigest()}
 
 
 def read_ahead(sources: Iterable[Source], role: str) -> Iterator[Input]:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_points
+from gauge3d.formats.named_textures import blank_texture
 from gauge3d.formats.polygons import runs, triangulate
 from gauge3d.formats.side_files import Material, read_materials, statement
 from gauge3d.formats.text import Lines, split_lines
@@ -48,7 +49,7 @@ def parse(file: File) -> Geometry:
         normals = normals if paired or not given.any() else None
     triangles = triangulate(points, sizes, corners)
     texture, note = None, None
-    if libraries := _arguments(lines[lines.begin_with("mtllib")]):
+    if (libraries := _arguments(lines[lines.begin_with("mtllib")])) or file.bare:
         uvs = _coordinates(lines[lines.begin_with("vt")], faces, tokens, owners)
         if uvs is not None:
             places, uvs = triangles.from_polygons(faces.first), triangles.from_corners(uvs)
@@ -99,15 +100,17 @@ def _texture(
 ) -> tuple[Texture | None, str | None]:
     """`places` are the tokens at which the triangles' lines begin."""
     known, failures = read_materials(file.side_files, libraries)
+    switches = lines[lines.begin_with("usemtl")]
+    names, switch_of = _arguments(switches), np.searchsorted(switches.first, places)
+    if file.bare:  # Materials count in the order of their file, and then in that of their use.
+        numbers = {name: number for number, name in enumerate(dict.fromkeys([*known, *names]))}
+        return blank_texture(uvs, np.array([0, *map(numbers.get, names)])[switch_of]), None
     if failures:
         return None, failures[0]
-    switches = lines[lines.begin_with("usemtl")]
-    names = _arguments(switches)
     materials: list[Material] = list(known.values())
     numbers = {name: number for number, name in enumerate(known)}
     only = 0 if len(known) == 1 else -1  # Some scanners' files leave out `usemtl`.
     choices = np.array([only, *(numbers.get(name, only) for name in names)])
-    switch_of = np.searchsorted(switches.first, places)
     if any(material.image for material in materials):
         lost = (choices[switch_of] < 0) & (switch_of > 0) & np.isfinite(uvs[:, 0, 0])
         if lost.any():

@@ -12,6 +12,7 @@ from gauge3d.formats.columns import NAMES, Attributes, by_name, find
 from gauge3d.formats.file import File
 from gauge3d.formats.header import split_header
 from gauge3d.formats.limits import check_points, check_spent, malformed, unsupported
+from gauge3d.formats.named_textures import blank_texture
 from gauge3d.formats.ply_records import Element, Property, Records, read_binary, read_text
 from gauge3d.formats.polygons import triangulate
 from gauge3d.formats.side_files import Material, image_file, ply_images
@@ -38,6 +39,7 @@ _TYPES = {
     for name in names.split()
 }
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_MOST_UNNAMED = 1024  # Images of a bare mesh whose header names none.
 _UV_NAMES = ["s t", "u v", "texture_u texture_v", "texture_s texture_t"]
 
 
@@ -117,7 +119,7 @@ def _to_mesh(file: File, images: list[str], attributes: Attributes, vertices: Re
     points, colors = attributes["points"], attributes.get("colors")
     triangles = triangulate(points, sizes, corners)
     texture, note = None, attributes.get("color_note")
-    if images:
+    if images or file.bare:
         uvs: NDArray[Any] = np.full((len(corners), 2), np.nan)
         if "texcoord" in faces.lists:
             lengths, values = faces.lists["texcoord"]
@@ -127,12 +129,14 @@ def _to_mesh(file: File, images: list[str], attributes: Attributes, vertices: Re
         elif names := find(vertices.scalars, _UV_NAMES):
             uvs = np.stack([vertices.scalars[name][corners] for name in names], axis=1)
         image_of = triangles.from_polygons(faces.scalars.get("texnumber", np.zeros(len(sizes))).astype(np.int64))
-        if image_of.max(initial=0) >= len(images):
+        if image_of.max(initial=0) >= (len(images) or _MOST_UNNAMED):
             raise malformed(f"a PLY face has texnumber {image_of.max()}, but the header names {len(images)} images")
         materials = [Material(name, image=image_file(file.side_files, name)) for name in images]
-        texture, note = build_texture(
-            materials, np.maximum(image_of, -1), triangles.from_corners(uvs), colors is not None
-        )
+        uvs = triangles.from_corners(uvs)
+        if file.bare:
+            texture = blank_texture(uvs, image_of)
+        else:
+            texture, note = build_texture(materials, np.maximum(image_of, -1), uvs, colors is not None)
     return Mesh(points, triangles.from_corners(corners), colors, texture, attributes.get("normals"), len(sizes), note)
 
 

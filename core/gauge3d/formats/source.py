@@ -18,4 +18,17 @@ class NamedFile:
     sha256: str | None = None
 
 
-Source: TypeAlias = "str | PathLike[str] | NamedFile | Geometry"
+@dataclass(frozen=True)
+class Textured:
+    """A mesh with texture coordinates, and an image file that takes the place of any that it names."""
+
+    mesh: "str | PathLike[str] | NamedFile | Geometry"
+    image: "str | PathLike[str] | NamedFile"
+
+
+Source: TypeAlias = "str | PathLike[str] | NamedFile | Textured | Geometry"
+
+
+def textured(source: Source, image: "str | PathLike[str] | NamedFile | None") -> Source:
+    """The source with this image, unless there is none, or the source has been given its own."""
+    return source if image is None or isinstance(source, Textured) else Textured(source, image)

@@ -40,7 +40,8 @@ def build_texture(
                 encoded = material.image()
                 if encoded not in numbers:
                     numbers[encoded] = len(images)
-                    images.append(_decode(encoded, material.name, sum(image.size // 3 for image in images)))
+                    pixels = sum(image.size // 3 for image in images)
+                    images.append(decode_image(encoded, f"of {material.name!r} ", pixels))
             except InputError as error:
                 return None, f"the image {error}"
             image_of_slot[slot] = numbers[encoded]
@@ -54,7 +55,8 @@ def build_texture(
     return Texture(np.nan_to_num(uvs, posinf=0, neginf=0), images, image_of_slot[slots]), None
 
 
-def _decode(encoded: bytes, material: str, pixels_so_far: int) -> NDArray[np.uint8]:
+def decode_image(encoded: bytes, whose: str = "", pixels_so_far: int = 0) -> NDArray[np.uint8]:
+    """(height, width, 3). `whose` begins the message of a refusal."""
     from PIL import Image, UnidentifiedImageError
 
     # Pillow's own limit is a global setting, and refuses the 16,384 pixels square that photogrammetry writes.
@@ -65,8 +67,8 @@ def _decode(encoded: bytes, material: str, pixels_so_far: int) -> NDArray[np.uin
             check_limit(pixels_so_far + image.width * image.height, MAX_PIXELS, "pixels")
             if image.mode.startswith("I;16"):  # Pillow's conversion clips these.
                 return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-            return np.array(image.convert("RGB"))
+            return np.array(image if image.mode == "RGB" else image.convert("RGB"))
     except UnidentifiedImageError:
-        raise InputError(f"of {material!r} is not one of {', '.join(_IMAGE_FORMATS)}") from None
+        raise InputError(f"{whose}is not one of {', '.join(_IMAGE_FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"of {material!r} cannot be decoded: {error}") from None
+        raise InputError(f"{whose}cannot be decoded: {error}") from None

@@ -1,6 +1,7 @@
 """Triangle meshes in memory."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -100,6 +101,15 @@ class Mesh(Geometry):
 
     def painted(self, colors: NDArray[np.uint8]) -> Self:
         return type(self)(self.points, self.faces, colors)
+
+    def changed(self, **parts: Any) -> Self:
+        """A copy with other `points`, `faces`, `colors` or `texture`, which are not checked. It shares the rest."""
+        mesh = copy(self)
+        vars(mesh).pop("_kept", None)
+        vars(mesh).update(parts)
+        if "points" in parts:
+            mesh.low, mesh.high = (each(mesh.points.T.copy(), axis=1).astype(np.float64) for each in (np.min, np.max))
+        return mesh
 
 
 def no_surface() -> InputError:
