@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, make_dataclass, replace
 from typing import Any
 
+from gauge3d.formats.reading import GLTF_COLORS, Reading, standard_columns
 from gauge3d.metrics import METRIC_OPTIONS, METRICS
 from gauge3d.metrics.facts import Option
 
@@ -15,6 +16,14 @@ _METRICS = Option(
     singular="metric",
 )
 _ANY_FRAME = Option("any_frame", bool, "score inputs even if they seem to be in different coordinate frames", False)
+_COLUMNS = Option("columns", str, "the columns of a table that does not name them, such as x,y,z,_,r,g,b; _ skips one")
+_GLTF_COLORS = Option(
+    "gltf_colors",
+    str,
+    "whether a glTF's vertex colours are linear, as its specification says, or sRGB, as trimesh writes them",
+    choices=GLTF_COLORS,
+)
+READING_OPTIONS = (_COLUMNS, _GLTF_COLORS)
 
 # The usual test conditions by name. Each gives values to the options that are left at their defaults.
 PRESETS: dict[str, dict[str, Any]] = {
@@ -24,7 +33,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 _PRESET = Option("preset", str, "the usual test conditions of this name; other options win", choices=tuple(PRESETS))
 
-OPTIONS = {option.name: option for option in (_METRICS, _PRESET, *METRIC_OPTIONS.values(), _ANY_FRAME)}
+OPTIONS = {
+    option.name: option for option in (_METRICS, _PRESET, *METRIC_OPTIONS.values(), _ANY_FRAME, *READING_OPTIONS)
+}
 
 _Keywords: Any = make_dataclass(
     "_Keywords",
@@ -42,6 +53,12 @@ class Options(_Keywords):  # type: ignore[misc]
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
             object.__setattr__(self, name, option.checked(getattr(self, name)))
+        object.__setattr__(self, "columns", standard_columns(self.columns))
+
+    @property
+    def reading(self) -> Reading:
+        """Those that say how to read the reference and the decodes."""
+        return Reading(self.columns, self.gltf_colors)
 
     def changed(self, **values: Any) -> "Options":
         """A copy with other values for some options."""

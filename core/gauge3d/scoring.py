@@ -48,7 +48,7 @@ def score(
     for name in options:
         check_choice("option", name, list(OPTIONS))
     settings = Options(metrics, **options)
-    inputs = Input(reference, "reference"), Input(distorted, "distorted")
+    inputs = Input(reference, "reference", settings.reading), Input(distorted, "distorted", settings.reading)
     return Scorer(inputs[0], settings, device).score(inputs[1])
 
 
@@ -70,7 +70,7 @@ class Scorer:
     def __init__(self, reference: "Source | Input", options: Options | None = None, device: str = "auto") -> None:
         self._options = (options or Options()).with_preset()
         self._device = get_device(device)
-        self._reference = reference if isinstance(reference, Input) else Input(reference, "reference")
+        self._reference = self.load(reference, "reference")
         geometry = self._reference.take()
         with blame(self._reference.name):
             subject = Subject(geometry, self._device)
@@ -90,9 +90,13 @@ class Scorer:
         """The size of the arrays that this keeps, on the host and the device."""
         return array_bytes([self._geometry, self._prepared])
 
+    def load(self, source: "Source | Input", role: str) -> Input:
+        """Start to read a source as the options say."""
+        return source if isinstance(source, Input) else Input(source, role, self._options.reading)
+
     def score(self, distorted: "Source | Input") -> Result:
         """The result for one input. Bad input raises `InputError`."""
-        item = self._start(distorted if isinstance(distorted, Input) else Input(distorted, "distorted"))
+        item = self._start(self.load(distorted, "distorted"))
         if item.error:
             raise item.error
         return self._finish([item])[0]
@@ -100,7 +104,7 @@ class Scorer:
     def score_all(self, distorted: Iterable[Source]) -> Iterator[Result]:
         """A result for each input, in order. A bad input gets a result with an `error`, and the rest go on."""
         batch: list[_Item] = []
-        for loading in read_ahead(distorted, "distorted"):
+        for loading in read_ahead(distorted, "distorted", self._options.reading):
             batch.append(self._start(loading))
             if len(batch) == _BATCH_INPUTS or sum(item.seconds for item in batch) > _BATCH_SECONDS:
                 yield from self._finish(batch)
@@ -110,7 +114,7 @@ class Scorer:
     def local_errors(self, distorted: Source, kind: str) -> LocalErrors:
         """Where an input differs from the reference. `kind` is a key of `ERROR_MAPS`, whose metric must be in use."""
         check_choice("error map", kind, tuple(ERROR_MAPS))
-        metric, file = ERROR_MAPS[kind], Input(distorted, "distorted")
+        metric, file = ERROR_MAPS[kind], self.load(distorted, "distorted")
         if metric not in self._metrics:
             reason = self._skipped.get(metric, "it is not among the metrics")
             raise InputError(f"the {kind} map needs {metric}, but {reason}", "invalid_option")
@@ -138,7 +142,21 @@ class Scorer:
         if skipped and (self._options.metrics or len(skipped) == len(metrics)):
             metric, reason = next(iter(skipped.items()))
             raise InputError(f"{reason}, which {metric} needs", "missing_attribute")
+        if doubt := self._doubt_of_colors(subject, name):
+            colored = [metric for metric in metrics if "colors" in METRICS[metric].needs and metric not in skipped]
+            skipped |= dict.fromkeys(colored, doubt)
+            if colored and (self._options.metrics or len(skipped) == len(metrics)):
+                raise InputError(doubt, "ambiguous_colors")
         return [metric for metric in metrics if metric not in skipped], skipped
+
+    def _doubt_of_colors(self, subject: Subject, name: str) -> str | None:
+        """Why an input's colours cannot be set against the reference's. Two glTFs can be taken to store them alike."""
+        if subject.geometry.colors_may_be_linear == self._geometry.colors_may_be_linear:
+            return None
+        return (
+            f"the vertex colours of {name if subject.geometry.colors_may_be_linear else self._reference.name} could be "
+            "linear, as glTF's specification says, or sRGB, as trimesh writes them; say which with --gltf-colors"
+        )
 
     def _start(self, distorted: Input) -> _Item:
         item, start = _Item(distorted), time.perf_counter()

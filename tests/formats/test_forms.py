@@ -122,7 +122,9 @@ def test_untidy_tables(load, form):
 
 
 def test_column_numbers_above_whole_numbers(load):
-    assert load("voxels.csv", b"0,1,2\n1,2,3\n").points.tolist() == [[0, 1, 2], [1, 2, 3]]
+    with pytest.raises(gauge3d.InputError, match="could be a point, or the numbers that pandas writes"):
+        load("voxels.csv", b"0,1,2\n1,2,3\n")
+    assert load("voxels.xyz", b"0 1 2\n1 2 3\n").points.tolist() == [[0, 1, 2], [1, 2, 3]]
     assert load("voxels.csv", b",0,1,2\n0,1,2,3\n").points.tolist() == [[1, 2, 3]]
     assert_same(load("voxels.csv", b"0,1,2,3,4,5\n1,2,3,9,8,7\n"), [[1, 2, 3]], [[9, 8, 7]])
 

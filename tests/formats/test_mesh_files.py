@@ -6,7 +6,8 @@ import pytest
 import gauge3d
 from formats import writers
 from gauge3d.formats.bundle import bundle
-from gauge3d.formats.gltf import Container
+from gauge3d.formats.file import File
+from gauge3d.formats.gltf.container import Container
 from gauge3d.formats.loading import Input
 from gauge3d.formats.ply import write_ply
 from gauge3d.formats.source import NamedFile
@@ -119,7 +120,7 @@ def test_a_textured_glb(model, load):
 
 def test_a_glb_image_is_copied_once():
     content = writers.glb(SQUARE[:3], [0, 1, 2], UVS, writers.png(PIXELS))
-    glb = Container(np.frombuffer(content, np.uint8))
+    glb = Container(File(np.frombuffer(content, np.uint8), "a.glb"))
     assert glb.image(0) is glb.image(0)
 
 

@@ -11,18 +11,23 @@ from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
 from gauge3d.metrics.mpeg.peak import default_peak
 from gauge3d.metrics.subject import Subject
+from gauge3d.options import READING_OPTIONS, Options
 from gauge3d.spatial.index import distinct_runs, sort_points
 from gauge3d.surface.weld import weld
 from gauge3d_cli.table import printable
 
+_SHOWN_IN_ROWS = ("dropped_points", "missing_colors", "missing_texture")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
+    for option in READING_OPTIONS:
+        parser.add_argument("--" + option.name.replace("_", "-"), choices=option.choices or None, help=option.help)
     parser.add_argument("--json", action="store_true", help="print a JSON object")
 
 
 def run(args: argparse.Namespace) -> int:
-    source = Input(args.file, "file")
+    source = Input(args.file, "file", Options(columns=args.columns, gltf_colors=args.gltf_colors).reading)
     geometry = source.take()
     positions = geometry if isinstance(geometry, PointCloud) else PointCloud(geometry.points)
     facts = {
@@ -39,12 +44,16 @@ def run(args: argparse.Namespace) -> int:
         "min": geometry.low.tolist(),
         "max": geometry.high.tolist(),
         "bit_depth": _bit_depth(positions),
+        "notes": geometry.notes(),
     }
     if args.json:
         print(json.dumps(facts, indent=1, allow_nan=False))
     else:
         for label, text in _rows(facts).items():
             print(f"{label:12}{printable(text)}")
+        for note in facts["notes"]:
+            if note["code"] not in _SHOWN_IN_ROWS:
+                print(f"{'note':12}{printable(note['detail'])}")
     return 0
 
 

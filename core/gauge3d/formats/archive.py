@@ -15,11 +15,27 @@ from gauge3d.errors import blame
 from gauge3d.formats import arrays
 from gauge3d.formats import file as files
 from gauge3d.formats.compression import plain_name
-from gauge3d.formats.limits import MAX_BYTES, check_limit, malformed, truncated, unsupported
+from gauge3d.formats.declared import check_declared
+from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER, check_limit, malformed, truncated, unsupported
 from gauge3d.formats.side_files import SideFiles, match_case
 from gauge3d.geometry.base import Geometry
 
-_MODELS = (".obj", ".ply", ".off", ".stl", ".glb", ".drc", ".pcd", ".las", ".laz", ".xyz", ".pts", ".npy", ".npz")
+_MODELS = (
+    ".obj",
+    ".ply",
+    ".off",
+    ".stl",
+    ".glb",
+    ".gltf",
+    ".drc",
+    ".pcd",
+    ".las",
+    ".laz",
+    ".xyz",
+    ".pts",
+    ".npy",
+    ".npz",
+)
 _TABLES = (".csv", ".txt", ".asc", ".bin")
 
 
@@ -47,14 +63,17 @@ class _Members(SideFiles):
         self.folder = ""
 
     def content(self, name: str) -> NDArray[np.uint8]:
+        """The bytes of a model, or of an array."""
+        if (size := self.members[name].file_size) > MAX_HEADER:
+            check_declared(self._extract(name, MAX_HEADER), name, size)
         return np.frombuffer(self._extract(name), np.uint8)
 
-    def _extract(self, name: str) -> bytes:
+    def _extract(self, name: str, most: int = MAX_BYTES) -> bytes:
         info = self.members[name]
         if info.flag_bits & 1 or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise unsupported(f"{name!r} is encrypted, or compressed by a method other than deflate")
         with _damage(), self._zip.open(info) as member:
-            return member.read(info.file_size)
+            return member.read(min(info.file_size, most))
 
     def _load(self, place: str) -> bytes | None:
         place = posixpath.normpath(posixpath.join(self.folder, place))
@@ -69,7 +88,7 @@ def parse(file: files.File) -> Geometry:
     archive = _Members(file.content)
     names = list(archive.members)
     if names and all(name.endswith(".npy") for name in names):
-        return arrays.parse_several({name[:-4].lower(): partial(archive.content, name) for name in names})
+        return arrays.parse_several({name[:-4].lower(): partial(archive.content, name) for name in names}, file.reading)
     if isinstance(file.side_files, _Members):
         raise unsupported("a zip within a zip is not read")
     models = [name for name in names if plain_name(name).lower().endswith(_MODELS)]
@@ -78,4 +97,4 @@ def parse(file: files.File) -> Geometry:
         raise unsupported(f"a zip must hold one model, but this has {', '.join(models)[:200] or 'none'}")
     archive.folder = posixpath.dirname(models[0])
     with blame(models[0]):
-        return files.parse(files.File(archive.content(models[0]), models[0], archive, file.bare))
+        return files.parse(files.File(archive.content(models[0]), models[0], archive, file.reading, file.bare))

@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
-from gauge3d.formats.columns import KNOWN_NAMES, Attributes, by_name, by_position, fields, find
+from gauge3d.formats.columns import Attributes, by_name, fields
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_held, check_points, malformed, unsupported
+from gauge3d.formats.names import KNOWN_NAMES, find
+from gauge3d.formats.reading import Reading
+from gauge3d.formats.unnamed import by_position, check_width
 from gauge3d.geometry.base import Geometry
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
@@ -27,16 +30,16 @@ _KEYS = {
 
 
 def parse(file: File) -> PointCloud:
-    return PointCloud(**_attributes(_view(file.content)))
+    return PointCloud(**_attributes(_view(file.content), file.reading.column_names))
 
 
-def parse_several(members: Mapping[str, Callable[[], NDArray[np.uint8]]]) -> Geometry:
+def parse_several(members: Mapping[str, Callable[[], NDArray[np.uint8]]], reading: Reading) -> Geometry:
     """From the arrays of an .npz, by their names in lower case. Only those that are needed are loaded."""
     if len(members) == 1:
-        return PointCloud(**_attributes(_view(next(iter(members.values()))())))
+        return PointCloud(**_attributes(_view(next(iter(members.values()))()), reading.column_names))
     arrays = {key: _view(members[found[0]]()) for key, names in _KEYS.items() if (found := find(members, names))}
     if "points" in arrays:
-        arrays = _attributes(arrays.pop("points")) | arrays
+        arrays = _attributes(arrays.pop("points"), []) | arrays
     elif find(members, ["x y z"]):
         columns = {name: _view(members[name]()) for name in members.keys() & KNOWN_NAMES - set(_KEYS["colors"])}
         if len({column.shape for column in columns.values()}) > 1:
@@ -70,7 +73,8 @@ def _view(content: NDArray[np.uint8]) -> NDArray[Any]:
     return np.ndarray(shape, dtype, content, stream.tell(), order="F" if fortran_order else "C")
 
 
-def _attributes(array: NDArray[Any]) -> Attributes:
+def _attributes(array: NDArray[Any], names: list[str]) -> Attributes:
+    """`names` are those that the user gave for the columns, if any."""
     if array.dtype.names:
         check_points(array.size)
         return by_name(fields(array.reshape(-1)))
@@ -78,7 +82,10 @@ def _attributes(array: NDArray[Any]) -> Attributes:
         array = array[0] if len(array) == 1 else array.reshape(-1, array.shape[2])
     if array.ndim != 2:
         raise malformed(f"its array has the shape {array.shape}, not a row for each point")
-    if 3 <= len(array) <= 11 < array.shape[1]:
+    if len(names) == len(array) != array.shape[1] if names else 3 <= len(array) <= 11 < array.shape[1]:
         array = array.T
     check_points(len(array))
+    if names:
+        check_width(names, array.shape[1])
+        return by_name(dict(zip(names, array.T, strict=True)))
     return by_position(array)

@@ -9,13 +9,13 @@ from pathlib import Path
 from gauge3d.errors import InputError
 from gauge3d.formats import compression
 from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER
-from gauge3d.formats.side_files import Folder, image_file, ply_images, read_materials, statement
+from gauge3d.formats.side_files import Folder, gltf_files, image_file, ply_images, read_materials, statement
 
 _LIBRARY = re.compile(rb"mtllib[ \t][^\r\n]*")
 
 
 def bundle(path: Path) -> bytes | None:
-    """A zip of an OBJ or PLY with the materials and images that it names, the same for the same files.
+    """A zip of an OBJ, PLY or `.gltf` with the files that it names, the same for the same files.
 
     None for any other file, and for one that names nothing that is there: send those as they are, and what is wrong
     with them is reported when they are read.
@@ -23,14 +23,17 @@ def bundle(path: Path) -> bytes | None:
     suffix = Path(compression.plain_name(path.name)).suffix.lower()
     files = Folder(path.parent)
     try:
-        if suffix not in (".obj", ".ply") or not path.is_file() or path.stat().st_size > MAX_BYTES:
+        if suffix not in (".obj", ".ply", ".gltf") or not path.is_file() or path.stat().st_size > MAX_BYTES:
             return None
         with path.open("rb") as file:
             content = file.read(MAX_HEADER if suffix == ".ply" else -1)
         if compression.is_compressed(content):
-            content = bytes(compression.decompress(memoryview(path.read_bytes())))
+            unpack = compression.decompress_head if suffix == ".ply" else compression.decompress
+            content = bytes(unpack(memoryview(path.read_bytes())))
         if suffix == ".ply":
             images = [image_file(files, name) for name in ply_images(content.partition(b"end_header")[0])]
+        elif suffix == ".gltf":
+            images = [image_file(files, name) for name in gltf_files(content)]
         else:
             materials, _ = read_materials(files, (statement(line)[1] for line in _LIBRARY.findall(content)))
             images = [material.image for material in materials.values() if material.image]

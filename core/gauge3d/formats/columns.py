@@ -1,6 +1,6 @@
-"""Which of a file's columns are coordinates, colours, normals and reflectance."""
+"""Which of a file's named columns are coordinates, colours, normals and reflectance."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,28 +9,15 @@ from numpy.typing import NDArray
 from gauge3d.compute.threads import in_chunks, thread_count
 from gauge3d.errors import InputError
 from gauge3d.formats.limits import malformed, unsupported
-from gauge3d.geometry.colors import BULK, color_scale
+from gauge3d.formats.names import NAMES, PACKED, find
+from gauge3d.geometry.colors import BULK
 
 Columns = Mapping[str, NDArray[Any]]
 Attributes = dict[str, Any]  # the arguments of `PointCloud`
 
-NAMES = {
-    "points": ["x y z", "easting northing elevation", "easting northing height", "points:0 points:1 points:2"],
-    "colors": ["red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue", "rf gf bf"],
-    "normals": ["nx ny nz", "normal_x normal_y normal_z", "normalx normaly normalz"],
-    "reflectance": ["reflectance", "refc", "intensity", "scalar_intensity", "scalar_reflectance", "scalar_refc"],
-}
-_PACKED = ["rgb", "rgba"]
-KNOWN_NAMES = frozenset(" ".join(name for names in (*NAMES.values(), _PACKED) for name in names).split())
 _SPLATS = ["opacity scale_0 rot_0", "f_dc_0 scale_0 rot_0", "packed_position packed_scale"]
 _SAMPLE = 4096
-_LONG_RUN = 16
 _ROWS_IN_CACHE = 1 << 15
-
-
-def find(present: Iterable[str], spellings: Sequence[str]) -> list[str]:
-    """The first spelling whose names are all there, or none."""
-    return next(filter(set(present).issuperset, map(str.split, spellings)), [])
 
 
 def fields(records: NDArray[Any]) -> Columns:
@@ -55,7 +42,7 @@ def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = Non
     if find(columns, _SPLATS):
         raise splats_refusal()
     attributes: Attributes = {}
-    for attribute, spellings in (NAMES | {"packed": _PACKED}).items():
+    for attribute, spellings in (NAMES | {"packed": PACKED}).items():
         if names := find(columns, spellings):
             chosen = [columns[name] for name in names]
             if any(column.ndim != 1 or column.dtype.kind not in "iuf" for column in chosen):
@@ -115,7 +102,7 @@ def _storage(column: NDArray[Any], dtype: np.dtype[Any], attribute: str) -> np.d
 
 def _exceeds_float32(axes: list[NDArray[Any]]) -> bool:
     """Whether coordinates lie far from the origin, as in UTM, and have digits that no printed float32 would."""
-    sample = _finite_sample(axes)
+    sample = finite_sample(axes)
     if len(sample) == 0 or np.abs(sample).max() <= max(64 * np.ptp(sample, axis=0).max(), 4096):
         return False
     narrowed = sample.astype(np.float32).astype(np.float64)
@@ -130,50 +117,7 @@ def _unpack(packed: NDArray[Any]) -> NDArray[np.uint8]:
     return packed.astype(packed.dtype.newbyteorder("<")).view(np.uint8).reshape(-1, 4)[:, 2::-1]
 
 
-def by_position(table: NDArray[Any], intensity_first: bool = False, hint: str = "") -> Attributes:
-    """The attributes of unnamed columns: x, y, z, and then what the values can only be.
-
-    `hint` is "colors" or "normals" if the file's name says which follows the coordinates.
-    """
-    width = table.shape[1]
-    if width < 3:
-        raise malformed(f"its rows have {width} values, but a point needs x, y and z")
-    attributes: Attributes = {"points": table[:, :3]}
-    if width == 3:
-        return attributes
-    if width == 6 and hint:
-        return attributes | {hint: table[:, 3:]}
-    if width > 11:
-        raise _ambiguous(width, "there are too many to tell apart")
-    if width % 3 and _has_row_numbers(table):
-        raise _ambiguous(width, "the first could be a row number")
-    rest, sample = list(range(3, width)), _finite_sample(list(table.T))
-    directions = [start for start in rest[:-2] if _are_normals(sample[:, start : start + 3])]
-    if directions:
-        start = directions[0] if directions[0] == 3 else directions[-1]
-        attributes["normals"] = table[:, start : start + 3]
-        if width == 6 and np.isin(sample[:, 3:], (0, 1)).all():
-            raise _ambiguous(width, "the last three could be colours or normals")
-        rest = [column for column in rest if not start <= column < start + 3]
-    if len(rest) in (3, 4):
-        starts = [start for start in rest[:-2] if start + 2 in rest and _are_colors(sample[:, start : start + 3])]
-        if len(starts) == 2:
-            last = table[:, rest[-1]]
-            opaque = last[0] in (1, 255) and (last == last[0]).all()
-            starts = starts[1:] if intensity_first else starts[:1] if opaque else starts
-            if opaque and not intensity_first:
-                rest.pop()
-        if len(starts) != 1:
-            cause = "they could be intensity and RGB, or RGB and another value"
-            raise _ambiguous(width, cause if starts else "those after x, y and z are neither colours nor normals")
-        attributes["colors"] = table[:, starts[0] : starts[0] + 3]
-        rest = [column for column in rest if not starts[0] <= column < starts[0] + 3]
-    if len(rest) > 1:
-        raise _ambiguous(width, "no usual layout fits them")
-    return attributes | ({"reflectance": table[:, rest[0]]} if rest else {})
-
-
-def _finite_sample(columns: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+def finite_sample(columns: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
     """Rows from all through the columns, of which the first three are finite."""
     count = len(columns[0])
     for step in (count // _SAMPLE + 1, 1):
@@ -182,35 +126,3 @@ def _finite_sample(columns: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
         if len(sample):
             break
     return sample
-
-
-def _has_row_numbers(table: NDArray[Any]) -> bool:
-    """Whether the first column counts the rows, or rises in whole numbers beside fractions, as a surveyor's does."""
-    column, top = table[:, 0], table[:_LONG_RUN]
-    is_long = len(top) == _LONG_RUN and bool((np.diff(top[:, 0]) > 0).all()) and not (column % 1).any()
-    if is_long and (top[:, 1:4] % 1).any(axis=0).all():
-        return bool((np.diff(column) > 0).all())
-    return (is_long or column[:3].tolist() in ([0, 1, 2], [1, 2, 3])) and bool((np.diff(column) == 1).all())
-
-
-def _are_normals(triple: NDArray[np.float64]) -> bool:
-    squared = np.square(triple).sum(axis=1)
-    squared = squared[squared > 0]  # Normals that could not be estimated are zero or NaN.
-    return len(squared) > 0 and bool((np.abs(squared - 1) < 0.03).mean() >= BULK)
-
-
-def _are_colors(triple: NDArray[np.float64]) -> bool:
-    try:
-        scale = color_scale(triple)
-    except InputError:
-        return False
-    tops, whole = np.quantile(triple, 0.99, axis=0), (triple % 1 == 0).all(axis=0)
-    if scale == 65535:
-        return bool((tops > 255).sum() > 1)  # One channel of 16 bits is an intensity.
-    # Colours are all fractions or all bytes. A column of fractions beside columns of bytes is an intensity.
-    return bool(scale == 1 or (whole | (tops > 1)).all())
-
-
-def _ambiguous(width: int, cause: str) -> InputError:
-    fix = "name them, as with the header line x,y,z,intensity,red,green,blue,nx,ny,nz"
-    return InputError(f"its {width} columns are ambiguous: {cause}; {fix}", "ambiguous_columns")

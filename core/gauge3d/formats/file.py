@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
 from gauge3d.formats import compression
+from gauge3d.formats.declared import check_declared
 from gauge3d.formats.limits import MAX_BYTES, check_limit, unsupported
+from gauge3d.formats.reading import Reading
 from gauge3d.formats.side_files import SideFiles
 from gauge3d.geometry.base import Geometry
 
@@ -25,7 +27,7 @@ _SIGNATURES = {
     "ply": rb"(?i)\s*ply\s",
     "las": rb"LASF",
     "draco": rb"DRACO",
-    "glb": rb"glTF",
+    "gltf": rb'glTF|\s*\{(?s:.*?)"(asset|accessors|buffers|bufferViews|meshes|nodes|scenes)"\s*:',
     "arrays": rb"\x93NUMPY",
     "archive": rb"PK(\x03\x04|\x05\x06)",
     "pcd": rb"(?i)" + _COMMENTS + rb"(VERSION|FIELDS|COLUMNS)[ \t][^\r\n]*[\r\n]" + _COMMENTS + rb"(FIELDS|SIZE)\s",
@@ -40,11 +42,11 @@ _IMPOSTORS = {
     rb"(?i)\s*<(!doctype\s+html|html|head|body)": "this is an HTML page, not a model: its download probably failed",
     rb"version https://git-lfs": "this is a Git LFS pointer, not a model: fetch the file with `git lfs pull`",
     rb"\s*<(\?xml|Error)": "this is XML, perhaps a server's error message, and not a format that is read",
-    rb"\s*\{\s*\"": "this is JSON, which is not read; save a glTF scene as GLB",
+    rb"\s*\{\s*\"": "this is JSON, but not a glTF scene",
     rb"(\xff\xfe|\xfe\xff\0)[\t-~]\0": "this text is UTF-16: save it as UTF-8",
 }
-_SIGNED_SUFFIXES = (".ply", ".pcd", ".las", ".laz", ".drc", ".glb", ".npy", ".npz", ".zip", ".off")
-FORMATS = "PLY, PCD, LAS, LAZ, Draco, XYZ, PTS, CSV, KITTI .bin, NumPy, OBJ, OFF, STL and GLB"
+_SIGNED_SUFFIXES = (".ply", ".pcd", ".las", ".laz", ".drc", ".glb", ".gltf", ".npy", ".npz", ".zip", ".off")
+FORMATS = "PLY, PCD, LAS, LAZ, Draco, XYZ, PTS, CSV, KITTI .bin, NumPy, OBJ, OFF, STL and glTF"
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class File:
     content: NDArray[np.uint8]
     name: str
     side_files: SideFiles = field(default_factory=SideFiles)
+    reading: Reading = field(default_factory=Reading)
     bare: bool = False  # whether a mesh's images are named elsewhere; see `named_textures`
 
     @property
@@ -66,7 +69,8 @@ class File:
         return self.content[:size].tobytes()
 
 
-def read_bytes(path: Path) -> NDArray[np.uint8]:
+def read_bytes(path: Path, name: str | None = None) -> NDArray[np.uint8]:
+    """`name` is the file's own, if it is stored under another."""
     try:
         if path.is_file():
             size = path.stat().st_size
@@ -74,10 +78,13 @@ def read_bytes(path: Path) -> NDArray[np.uint8]:
             if size < _MAPPED_FROM:
                 return np.fromfile(path, np.uint8)
             with path.open("rb") as file:
+                check_declared(file.read(_HEAD), name or path.name, size)
                 return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         content = bytearray()
         with path.open("rb") as pipe:
             while piece := pipe.read(1 << 24):
+                if not content and len(piece) >= _MAPPED_FROM:
+                    check_declared(piece[:_HEAD])
                 content += piece
                 check_limit(len(content), MAX_BYTES, "bytes or more")
         return np.frombuffer(content, np.uint8)
@@ -89,8 +96,8 @@ def parse(file: File) -> Geometry:
     file = replace(file, name=compression.plain_name(file.name))
     if compression.is_compressed(file.head(4)):
         file = replace(file, content=np.frombuffer(compression.decompress(file.content.data), np.uint8))
-    if file.head(3) == _BOM:
-        file = replace(file, content=file.content[3:])
+    if marks := re.match(rb"(%b)+" % _BOM, file.head(64)):
+        file = replace(file, content=file.content[marks.end() :])
     with np.errstate(all="ignore"):  # Files hold NaN and overflowing numbers; the readers check what they cast.
         geometry: Geometry = import_module(f"gauge3d.formats.{_reader_for(file)}").parse(file)
     return geometry

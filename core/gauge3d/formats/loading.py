@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from gauge3d.compute.threads import in_background, thread_count
 from gauge3d.errors import InputError, blame
 from gauge3d.formats.file import File, parse, read_bytes
+from gauge3d.formats.images import decode_image
 from gauge3d.formats.named_textures import with_images
+from gauge3d.formats.reading import Reading
 from gauge3d.formats.side_files import Folder, SideFiles
 from gauge3d.formats.source import NamedFile, Source, Textured
-from gauge3d.formats.textures import decode_image
 from gauge3d.geometry.base import Geometry
 from gauge3d.notes import Note
 
@@ -28,7 +29,8 @@ _MAX_AHEAD = 4
 class Input:
     """One source, which starts to load at once."""
 
-    def __init__(self, source: Source, role: str) -> None:
+    def __init__(self, source: Source, role: str, reading: Reading | None = None) -> None:
+        self._reading = reading or Reading()
         self.notes: list[Note] = []  # The geometry's, with this source's name, once it is taken.
         self._hashing: Future[str] | None = None
         self._facts: dict[str, Any] = {"points": None}
@@ -36,7 +38,7 @@ class Input:
         self._image: Future[tuple[NDArray[np.uint8], dict[str, str]]] | None = None
         side_files = SideFiles()
         if isinstance(source, Textured):
-            source, self._image = source.mesh, in_background(_read_image, source.image)
+            self._image, source = in_background(_read_image, source.image), source.mesh
         if isinstance(source, str | os.PathLike):
             side_files = Folder(Path(source).parent)
             source = NamedFile(Path(source), Path(source).name)
@@ -49,10 +51,10 @@ class Input:
             raise InputError(f"{role} must be a path or a gauge3d.PointCloud or Mesh, not {type(source).__name__}")
 
     def _read(self, path: Path, side_files: SideFiles) -> Geometry:
-        content = read_bytes(path)
+        content = read_bytes(path, self.name)
         if self._sha256 is None:
             self._hashing = in_background(lambda: hashlib.sha256(content.data).hexdigest())
-        return parse(File(content, self.name, side_files, bare=self._image is not None))
+        return parse(File(content, self.name, side_files, self._reading, bare=self._image is not None))
 
     def take(self) -> Geometry:
         """Wait for the geometry and hand it over, keeping only its description."""
@@ -84,9 +86,9 @@ def _read_image(file: str | os.PathLike[str] | NamedFile) -> tuple[NDArray[np.ui
         return decode_image(content), {"name": file.name, "sha256": file.sha256 or hashlib.sha256(content).hexdigest()}
 
 
-def read_ahead(sources: Iterable[Source], role: str) -> Iterator[Input]:
+def read_ahead(sources: Iterable[Source], role: str, reading: Reading | None = None) -> Iterator[Input]:
     """Each source as an `Input`, with the next few already loading."""
-    inputs = (Input(source, role) for source in sources)
+    inputs = (Input(source, role, reading) for source in sources)
     loading = deque(islice(inputs, min(max(thread_count() // 2, 1), _MAX_AHEAD)))
     while loading:
         loading.extend(islice(inputs, 1))

@@ -16,6 +16,7 @@ from gauge3d.formats.tokeniser import JOINED, NUMBER, WORD
 from gauge3d.geometry.base import Geometry
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh, Texture
+from gauge3d.notes import Note
 
 _CONTINUATION = re.compile(rb"(#[^\r\n]*)|\\(?<=[ \t]\\)(?:\r\n|\r|\n)")  # A comment ends with its line.
 
@@ -24,8 +25,11 @@ def parse(file: File) -> Geometry:
     content = file.content
     if (content == ord("\\")).any():
         content = np.frombuffer(_CONTINUATION.sub(lambda found: found[1] or b" ", content.data), np.uint8)
+    if content.max(initial=0) >= 0x80:  # Files that were joined keep their byte-order marks.
+        content = np.frombuffer(content.tobytes().replace(b"\xef\xbb\xbf", b""), np.uint8)
     lines = split_lines(content, delimiter=b"/")
-    lines.require(lines.kinds[lines.first] == WORD, "does not begin with an OBJ keyword")
+    is_ascii = lines.values[lines.first].astype(np.int64) & 0x808080808080 == 0
+    lines.require((lines.kinds[lines.first] == WORD) & is_ascii, "does not begin with an OBJ keyword")
     vertices, faces, directions = (lines[lines.begin_with(keyword)] for keyword in ("v", "f", "vn"))
     check_points(len(vertices))
     points, colors = vertices.columns(1, 4), None
@@ -48,13 +52,13 @@ def parse(file: File) -> Geometry:
         paired = given.all() and np.array_equal(lines.values[tokens + 2], lines.values[tokens])
         normals = normals if paired or not given.any() else None
     triangles = triangulate(points, sizes, corners)
-    texture, note = None, None
+    texture, note, remark = None, None, None
     if (libraries := _arguments(lines[lines.begin_with("mtllib")])) or file.bare:
         uvs = _coordinates(lines[lines.begin_with("vt")], faces, tokens, owners)
         if uvs is not None:
             places, uvs = triangles.from_polygons(faces.first), triangles.from_corners(uvs)
-            texture, note = _texture(file, libraries, lines, places, uvs, colors is not None)
-    return Mesh(points, triangles.from_corners(corners), colors, texture, normals, len(faces), note)
+            texture, note, remark = _texture(file, libraries, lines, places, uvs, colors is not None)
+    return Mesh(points, triangles.from_corners(corners), colors, texture, normals, len(faces), note).add_notes(remark)
 
 
 def _arguments(lines: Lines) -> list[str]:
@@ -97,16 +101,16 @@ def _coordinates(
 
 def _texture(
     file: File, libraries: list[str], lines: Lines, places: NDArray[np.int64], uvs: NDArray[np.float32], colored: bool
-) -> tuple[Texture | None, str | None]:
-    """`places` are the tokens at which the triangles' lines begin."""
+) -> tuple[Texture | None, str | None, Note | None]:
+    """The texture or why there is none, and a note. `places` are the tokens at which the triangles' lines begin."""
     known, failures = read_materials(file.side_files, libraries)
     switches = lines[lines.begin_with("usemtl")]
     names, switch_of = _arguments(switches), np.searchsorted(switches.first, places)
     if file.bare:  # Materials count in the order of their file, and then in that of their use.
         numbers = {name: number for number, name in enumerate(dict.fromkeys([*known, *names]))}
-        return blank_texture(uvs, np.array([0, *map(numbers.get, names)])[switch_of]), None
+        return blank_texture(uvs, np.array([0, *map(numbers.get, names)])[switch_of]), None, None
     if failures:
-        return None, failures[0]
+        return None, failures[0], None
     materials: list[Material] = list(known.values())
     numbers = {name: number for number, name in enumerate(known)}
     only = 0 if len(known) == 1 else -1  # Some scanners' files leave out `usemtl`.
@@ -114,5 +118,17 @@ def _texture(
     if any(material.image for material in materials):
         lost = (choices[switch_of] < 0) & (switch_of > 0) & np.isfinite(uvs[:, 0, 0])
         if lost.any():
-            return None, f"the material {names[switch_of[lost.argmax()] - 1]!r} is not in its material file"
-    return build_texture(materials, choices[switch_of], uvs, colored)
+            return None, f"the material {names[switch_of[lost.argmax()] - 1]!r} is not in its material file", None
+    used = [materials[number] for number in np.unique(choices).tolist() if number >= 0]
+    texture, absence = build_texture(materials, choices[switch_of], uvs, colored)
+    return texture, absence, _kd_note(used) if texture else None
+
+
+def _kd_note(materials: list[Material]) -> Note | None:
+    """Programs differ on a `Kd` beside an image, so say what was done with the first that matters."""
+    for material in sorted(materials, key=lambda material: material.levels is None):
+        if material.image and material.color not in (None, (1, 1, 1)):
+            kd = f"Kd {' '.join(f'{value:g}' for value in material.color or ())} of {material.name!r}"
+            done = "multiplies its image" if material.levels else "is taken for an exporter's default, and ignored"
+            return Note(code="material_tint", detail=f"{kd} {done}")
+    return None

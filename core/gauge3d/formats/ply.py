@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.formats.columns import NAMES, Attributes, by_name, find
+from gauge3d.formats.columns import Attributes, by_name
 from gauge3d.formats.file import File
 from gauge3d.formats.header import split_header
 from gauge3d.formats.limits import check_points, check_spent, malformed, unsupported
 from gauge3d.formats.named_textures import blank_texture
+from gauge3d.formats.names import NAMES, find
 from gauge3d.formats.ply_records import Element, Property, Records, read_binary, read_text
 from gauge3d.formats.polygons import triangulate
 from gauge3d.formats.side_files import Material, image_file, ply_images

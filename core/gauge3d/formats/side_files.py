@@ -1,16 +1,20 @@
 """The material and image files that a mesh names, and the only places that they are read from."""
 
+import json
 import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from gauge3d.errors import InputError
 from gauge3d.formats.limits import MAX_BYTES, check_limit
 
 _OPTIONS = re.compile(r"(-(?:[ost]|mm)(?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?(?=\s)){1,3}|-[a-z]+\s+\S+)\s+")
+_BOM = b"\xef\xbb\xbf"
+_DARKEST_DEFAULT = 0.4  # The darkest grey, but for black, that exporters write as `Kd` beside an image.
 
 
 class SideFiles:
@@ -42,7 +46,7 @@ class SideFiles:
         return None
 
     def _absence(self) -> str:
-        return "did not come with it (send a zip of the model, its materials and its images)"
+        return "did not come with it (send a zip of the model and the files that it names)"
 
 
 class Folder(SideFiles):
@@ -89,6 +93,8 @@ class Material:
     image: Callable[[], bytes] | None = None
     scale: tuple[float, float] = (1, 1)
     shift: tuple[float, float] = (0, 0)
+    wrap: tuple[str, str] = ("repeat", "repeat")  # or "clamp" or "mirror", along u and v
+    levels: bytes | None = None  # If it tints its image: what each of 256 values of red, green and blue becomes.
 
 
 def image_file(files: SideFiles, name: str, beside: str = "") -> Callable[[], bytes]:
@@ -117,7 +123,7 @@ def read_materials(files: SideFiles, libraries: Iterable[str]) -> tuple[dict[str
 
 def _parse_mtl(files: SideFiles, place: str, content: bytes) -> dict[str, Material]:
     materials, material = {}, Material()
-    for line in content.removeprefix(b"\xef\xbb\xbf").splitlines():
+    for line in content.replace(_BOM, b"").splitlines():
         keyword, rest = statement(line)
         try:
             if keyword == "newmtl":
@@ -132,11 +138,35 @@ def _parse_mtl(files: SideFiles, place: str, content: bytes) -> dict[str, Materi
                         material.scale = float(words[0]), float([*words, 1][1])
                     elif flag == "-o":
                         material.shift = float(words[0]), float([*words, 0][1])
+                    elif flag == "-clamp" and words == ["on"]:
+                        material.wrap = "clamp", "clamp"
                     rest = rest[option.end() :]
                 material.image = image_file(files, re.sub(r"\s#\s.*", "", rest).strip(), place)
         except ValueError:
             raise InputError(f"{place!r} has the malformed line {line.decode(errors='replace')[:80]!r}") from None
+    for material in materials.values():
+        material.levels = _tint(material.color) if material.image and material.color else None
     return materials
+
+
+def _tint(color: tuple[float, ...]) -> bytes | None:
+    """MTL's specification multiplies an image by `Kd`.
+
+    Exporters, however, write a default grey or black there, and show the image without it.
+    """
+    if len(set(color)) == 1 and not 0 < color[0] < _DARKEST_DEFAULT:
+        return None
+    return bytes(round(min(255, max(0, level * factor))) for factor in color for level in range(256))
+
+
+def gltf_files(content: bytes) -> list[str]:
+    """The buffers and images that a `.gltf` names. If it is damaged, that is reported when it is read."""
+    try:
+        document = json.loads(content)
+        uris = [item.get("uri", "data:") for kind in ("buffers", "images") for item in document.get(kind, ())]
+        return [unquote(uri) for uri in uris if not uri.startswith("data:")]
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return []
 
 
 def ply_images(header: bytes) -> list[str]:

@@ -9,16 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
-from gauge3d.formats.columns import KNOWN_NAMES, NAMES, Attributes, by_name, by_position, find
+from gauge3d.formats.columns import Attributes, by_name
 from gauge3d.formats.file import FORMATS, File
 from gauge3d.formats.limits import MAX_PREAMBLE, check_held, check_limit, check_points, malformed, unsupported
+from gauge3d.formats.names import KNOWN_NAMES, NAMES, find
 from gauge3d.formats.text import Lines, split_lines
 from gauge3d.formats.tokeniser import EMPTY
+from gauge3d.formats.unnamed import by_position, check_width
 from gauge3d.geometry.cloud import PointCloud
 
 _NUMBER = re.compile(r"(?i)[-+]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)")
 # A number as it may also be typeset, or kept in accounts: 1'234.5, (1.5), 1.5-.
 _FIGURE = re.compile(_NUMBER.pattern + r"|[-+\u2212\u2013(]?\d[\d.,'\s]*[-)]?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _UNIT = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _AXIS = re.compile(r"[\W_]*(?:(?:pos|position|coord|coordinate)[\W_]*)*([xyz])(?:pos|position|coord|coordinate|[\W_])*")
 _ERRORS = r"(N/A|DIV/0!|REF!|VALUE!|NUM!|NAME\?|NULL!)"
@@ -32,8 +35,11 @@ def parse(file: File) -> PointCloud:
     if (file.content == ord("#")).any() and (cell := _ERROR_ROW.search(file.content.data)):
         raise malformed(f"a row begins with the spreadsheet error {cell[0].decode()}")
     encoded = file.head(2 * MAX_PREAMBLE).splitlines(keepends=True)
+    if len(file.content) > 2 * MAX_PREAMBLE and len(encoded) > 1:
+        encoded.pop()  # It may be cut.
     head = [line.rstrip(b"\r\n").decode(errors="replace") for line in encoded]
-    start, delimiter = _first_row(head)
+    given = file.reading.column_names
+    start, delimiter = _first_row(head, given)
     origin = sum(map(len, encoded[:start]))
     check_limit(origin, MAX_PREAMBLE, "bytes or more above the first row")
     if start == len(head):
@@ -50,12 +56,34 @@ def parse(file: File) -> PointCloud:
     cells = _cells(head[start], delimiter)
     if delimiter == "," and any("," in cell and _NUMBER.fullmatch(cell) for cell in cells):
         raise lines.refusal(0, "has a ',' within quotes; write numbers with a decimal point and no commas")
-    if names := _header(head[:start], delimiter, int(lines.widths[0])):
+    if given:
+        names = _settled_names(given, head[:start], delimiter, cells, int(lines.widths[0]))
+    else:
+        names = _header(head[:start], delimiter, int(lines.widths[0])) or []
+    if names:
         return PointCloud(**_read_named(lines, names, None if delimiter else cells))
+    if delimiter and cells == _column_numbers(len(cells)) and not (start and _is_numbered(head[start - 1], delimiter)):
+        cause = "could be a point, or the numbers that pandas writes above columns: delete it, or give --columns"
+        raise InputError(f"{lines.describe(0)} {cause}", "ambiguous_columns")
     table = _read_unnamed(lines, cells)
     if start and _filled(head[start - 1], delimiter) == _column_numbers(table.shape[1] - 1):
         table = table[:, 1:]  # The first column is pandas' index.
     return PointCloud(**by_position(table, bool(counts) or file.suffix == ".pts", _HINTS.get(file.suffix, "")))
+
+
+def _settled_names(given: list[str], preamble: list[str], delimiter: str, cells: list[str], width: int) -> list[str]:
+    """The names that the user gave, unless the file's own header names x, y and z and says otherwise."""
+    try:
+        own = _header(preamble, delimiter, width)
+    except InputError as error:
+        if error.code != "ambiguous_columns":
+            raise
+        own = None
+    if own and (len(own) != len(given) or any(a != b and a in KNOWN_NAMES for a, b in zip(own, given, strict=True))):
+        return own
+    if len(given) > width or any(cells[len(given) :]):
+        check_width(given, width)
+    return given + [""] * (width - len(given))
 
 
 def _read_named(lines: Lines, names: list[str], unparted: list[str] | None) -> Attributes:
@@ -100,23 +128,24 @@ def _is_comment(line: str) -> bool:
     return line.lstrip().startswith(("#", "//"))
 
 
-def _first_row(head: list[str]) -> tuple[int, str]:
+def _first_row(head: list[str], given: list[str]) -> tuple[int, str]:
     """The first line with three numbers, and its delimiter, which is empty for blanks.
 
-    Where there are only comments or a header, it is the line after the last.
+    Where there are only comments or a header, it is the line after the last. `given` are the user's names for the
+    columns, which stand for a header.
     """
-    header, stray = "", ""
+    header, stray = "\t".join(given), ""
     for number, line in enumerate(head):
         if not _is_comment(line) and re.search(r"(?i)\d|nan|inf", line):
             tabs = (
                 ["\t"] if header and "\t" in line and _tabs_part(header, head[number : number + _SAMPLE_ROWS]) else []
             )
-            for delimiter in (";", "|", *tabs, "", ","):
-                cells = _filled(line, delimiter)
-                numeric = [_NUMBER.fullmatch(cell) is not None for cell in cells]
-                if sum(numeric) >= 3 and (header or all(numeric[:3])) and (delimiter or "," not in cells):
-                    if _is_pandas_header(cells, _filled("".join(head[number + 1 : number + 2]), delimiter), delimiter):
-                        break
+            fitting = [each for each in (";", "|", *tabs, "", ",") if _is_row(line, each, bool(header))]
+            # A label may hold numbers and other delimiters, but then its row is not as wide as the header.
+            alike = [each for each in fitting if len(_cells(line, each)) == (len(given) or len(_names(header, each)))]
+            for delimiter in (alike or fitting)[:1]:
+                below = _filled("".join(head[number + 1 : number + 2]), delimiter)
+                if not _is_pandas_header(_filled(line, delimiter), below, delimiter):
                     return number, delimiter
             if header and not stray and re.search(r"\d\D+\d", line):
                 stray = f"line {number + 1}, {line[:80]!r},"
@@ -129,6 +158,12 @@ def _first_row(head: list[str]) -> tuple[int, str]:
     if header or all(re.fullmatch(r"\s*(0|#.*)?\s*", line) for line in head):
         return len(head), ""
     raise unsupported(f"no rows of x, y and z were found, and it is in no other format that is read ({FORMATS})")
+
+
+def _is_row(line: str, delimiter: str, has_header: bool) -> bool:
+    cells = _filled(line, delimiter)
+    numeric = [_NUMBER.fullmatch(cell) is not None for cell in cells]
+    return sum(numeric) >= 3 and (has_header or all(numeric[:3])) and bool(delimiter or "," not in cells)
 
 
 def _tabs_part(header: str, sample: list[str]) -> bool:
@@ -144,8 +179,16 @@ def _tabs_part(header: str, sample: list[str]) -> bool:
 def _has_decimal_commas(rows: list[str], delimiter: str) -> bool:
     if delimiter == ",":
         return False
-    cells = (cell for row in rows if "," in row and not _is_comment(row) for cell in _cells(row, delimiter))
-    return any("," in cell and _NUMBER.fullmatch(cell) for cell in cells)
+    if not any("," in row for row in rows):
+        return False
+    table = [_cells(row, delimiter) for row in rows if not _is_comment(row)]
+    marked = [cell for cells in table for cell in cells if "," in cell and _NUMBER.fullmatch(cell)]
+    if marked and all(map(_THOUSANDS.fullmatch, marked)):
+        # A program that writes three decimals writes them all down a column, but only large numbers have thousands.
+        for column in zip(*(cells for cells in table if len(cells) >= 3), strict=False):
+            if any("," in cell for cell in column) and any(re.fullmatch(r"[-+]?[\d.]+", cell) for cell in column):
+                raise malformed(f"{marked[0]!r} could have a decimal comma or be in thousands; write plain numbers")
+    return bool(marked)
 
 
 def _mask_quoted(content: NDArray[np.uint8], origin: int, delimiter: bytes) -> NDArray[np.uint8]:
@@ -164,6 +207,11 @@ def _column_numbers(count: int) -> list[str]:
     return [str(column) for column in range(count)]
 
 
+def _is_numbered(line: str, delimiter: str) -> bool:
+    cells = _filled(line, delimiter)
+    return len(cells) >= 3 and cells == _column_numbers(len(cells))
+
+
 def _is_pandas_header(cells: list[str], below: list[str], delimiter: str) -> bool:
     """Whether these are the numbers that pandas gives an array's columns, which in a few cases could be a point."""
     unlike_below = len(below) == len(cells) + 1 or any("." in cell or "," in cell for cell in below)
@@ -179,9 +227,9 @@ def _header(preamble: list[str], delimiter: str, width: int) -> list[str] | None
             if len(names) == width or (delimiter and len(names) > width):
                 _check_header(names, preamble[number + 1 :], delimiter)
                 return names
-        cells = _filled(line, delimiter)
-        if len(cells) >= 3 and cells == _column_numbers(len(cells)):
+        if _is_numbered(line, delimiter):
             return None
+        cells = _filled(line, delimiter)
         figures = sum(_FIGURE.fullmatch(cell) is not None for cell in cells)
         if not _is_comment(line) and (2 * figures > width or (figures and re.search("#" + _ERRORS, line))):
             raise _damaged(line)
@@ -202,7 +250,7 @@ def _other_header(line: str, delimiter: str, width: int) -> list[str] | None:
     is_title = len(_cells(line, delimiter)) != width or len(_filled(line, delimiter)) < 3
     if is_title or line.lstrip().startswith("#"):
         return None
-    cause = f"its header, {line[:80]!r}, does not say which columns are x, y and z; name them so"
+    cause = f"its header, {line[:80]!r}, does not say which columns are x, y and z; name them so, or give --columns"
     raise InputError(cause, "ambiguous_columns")
 
 

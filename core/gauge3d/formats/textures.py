@@ -1,6 +1,5 @@
 """Turn a mesh's materials into its texture."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
-from gauge3d.formats.limits import MAX_PIXELS, check_limit
+from gauge3d.formats.images import decode_image
 from gauge3d.formats.side_files import Material
-from gauge3d.geometry.mesh import Texture
+from gauge3d.geometry.mesh import CLAMP, MIRROR, REPEAT, Texture
 
-_IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "TGA", "PPM", "GIF")
+_WRAPS = {"repeat": REPEAT, "clamp": CLAMP, "mirror": MIRROR}
 
 
 def build_texture(
@@ -32,43 +31,51 @@ def build_texture(
     # Each material has two slots: its plain colour, and its image.
     slots = 2 * (material_of + 1) + pictured
     image_of_slot = np.full(2 * len(materials) + 2, -1, np.int32)
-    images, numbers = list[NDArray[np.uint8]](), dict[bytes, int]()
+    images = _Images()
     for slot in (np.flatnonzero(np.bincount(slots)[2:]) + 2).tolist():
         material = materials[slot // 2 - 1]
-        if slot % 2 and material.image:
+        if slot % 2:
             try:
-                encoded = material.image()
-                if encoded not in numbers:
-                    numbers[encoded] = len(images)
-                    pixels = sum(image.size // 3 for image in images)
-                    images.append(decode_image(encoded, f"of {material.name!r} ", pixels))
+                image_of_slot[slot] = images.add_image(material)
             except InputError as error:
                 return None, f"the image {error}"
-            image_of_slot[slot] = numbers[encoded]
         elif material.color and not vertex_colors:
-            image_of_slot[slot] = len(images)
-            images.append(np.rint(np.nan_to_num(material.color).clip(0, 1) * 255).astype(np.uint8).reshape(1, 1, 3))
+            image_of_slot[slot] = images.add_color(material.color)
     moves = np.array([(*material.scale, *material.shift) for material in materials], np.float32)
     if (moves != (1, 1, 0, 0)).any():
         uvs = uvs * moves[material_of, None, :2] + moves[material_of, None, 2:]
     uvs[~pictured] = 0.5
-    return Texture(np.nan_to_num(uvs, posinf=0, neginf=0), images, image_of_slot[slots]), None
+    wraps = np.array(images.wraps, np.int32)
+    uvs = np.nan_to_num(uvs, posinf=0, neginf=0)
+    return Texture(uvs, images.pixels, image_of_slot[slots], wraps if (wraps != REPEAT).any() else None), None
 
 
-def decode_image(encoded: bytes, whose: str = "", pixels_so_far: int = 0) -> NDArray[np.uint8]:
-    """(height, width, 3). `whose` begins the message of a refusal."""
-    from PIL import Image, UnidentifiedImageError
+class _Images:
+    """A texture's images. Materials that show a file in the same way share one."""
 
-    # Pillow's own limit is a global setting, and refuses the 16,384 pixels square that photogrammetry writes.
-    if Image.MAX_IMAGE_PIXELS is not None:
-        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-    try:
-        with Image.open(io.BytesIO(encoded), formats=_IMAGE_FORMATS) as image:
-            check_limit(pixels_so_far + image.width * image.height, MAX_PIXELS, "pixels")
-            if image.mode.startswith("I;16"):  # Pillow's conversion clips these.
-                return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-            return np.array(image if image.mode == "RGB" else image.convert("RGB"))
-    except UnidentifiedImageError:
-        raise InputError(f"{whose}is not one of {', '.join(_IMAGE_FORMATS)}") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{whose}cannot be decoded: {error}") from None
+    def __init__(self) -> None:
+        self.pixels: list[NDArray[np.uint8]] = []
+        self.wraps: list[list[int]] = []
+        self._numbers: dict[object, int] = {}
+
+    def add_image(self, material: Material) -> int:
+        assert material.image is not None
+        encoded = material.image()
+        key = encoded, material.levels, material.wrap
+        if key not in self._numbers:
+            levels = np.frombuffer(material.levels, np.uint8).reshape(3, 256) if material.levels else None
+            try:
+                pixels = decode_image(encoded, sum(image.size // 3 for image in self.pixels), levels)
+            except InputError as error:
+                raise InputError(f"of {material.name!r} {error}") from None
+            self._numbers[key] = self._add(pixels, material.wrap)
+        return self._numbers[key]
+
+    def add_color(self, color: Sequence[float]) -> int:
+        pixel = np.rint(np.nan_to_num(color).clip(0, 1) * 255).astype(np.uint8)
+        return self._add(pixel.reshape(1, 1, 3), ("repeat", "repeat"))
+
+    def _add(self, pixels: NDArray[np.uint8], wrap: tuple[str, str]) -> int:
+        self.pixels.append(pixels)
+        self.wraps.append([_WRAPS[name] for name in wrap])
+        return len(self.pixels) - 1

@@ -10,7 +10,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from gauge3d.formats.loading import Input
 from gauge3d.formats.ply import write_ply
 from gauge3d.formats.source import Source
 from gauge3d.pictures.render import Camera, render
@@ -26,7 +25,7 @@ class ErrorMapper:
 
     def __init__(self, scorer: Scorer, reference: Source, kind: str) -> None:
         self._scorer, self._kind = scorer, kind
-        shape = Input(reference, "reference").take()
+        shape = scorer.load(reference, "reference").take()
         self._camera = Camera(shape.points)
         self._reference = render(shape, self._camera)
 
@@ -39,7 +38,7 @@ class ErrorMapper:
         with tempfile.TemporaryDirectory() as folder:
             write_ply(path := Path(folder, "map.ply"), heat)
             ply = path.read_bytes()
-        decode = render(Input(distorted, "distorted").take(), self._camera)
+        decode = render(self._scorer.load(distorted, "distorted").take(), self._camera)
         panels = {"reference": self._reference, "decode": decode, f"{self._kind} map": render(heat, self._camera)}
 
         height, width = self._reference.shape[:2]

@@ -1,0 +1,40 @@
+"""Refuse a file whose header declares too much, before the rest of it is mapped, decompressed or hashed."""
+
+import math
+import re
+
+from gauge3d.formats.limits import MAX_FACES, check_limit, check_points
+
+_COUNT = rb"([0-9]{1,30})"
+_POINTS = (
+    rb"\s*ply\s.*?[\r\n][ \t]*element\s+vertex\s+" + _COUNT,
+    rb"(?:\s++|#[^\r\n]*+)*+(?:VERSION|FIELDS|COLUMNS)\s.*?[\r\n]POINTS\s+" + _COUNT,
+    rb"\s*(?:ST)?[CN]{0,2}OFF\s*" + _COUNT + rb"\s+[0-9]+\s",
+)
+_PLY_FACES = rb"\s*ply\s.*?[\r\n][ \t]*element\s+face\s+" + _COUNT
+_NPY_SHAPE = rb"\x93NUMPY.*?'shape': *\(([0-9, ]{1,100})\)"
+
+
+def check_declared(head: bytes, name: str = "", size: int = 0) -> None:
+    """`head` is the start of a file. Formats without a header also need its name and its size."""
+    head = head.removeprefix(b"\xef\xbb\xbf")
+    check_points(max([1, *_declared_points(head, name.lower(), size)]))
+    if faces := re.match(_PLY_FACES, head.partition(b"end_header")[0], re.IGNORECASE | re.DOTALL):
+        check_limit(int(faces[1]), MAX_FACES, "faces")
+
+
+def _declared_points(head: bytes, name: str, size: int) -> list[int]:
+    def whole(start: int, length: int) -> int:
+        return int.from_bytes(head[start : start + length], "little")
+
+    if head.startswith(b"LASF"):
+        return [whole(247, 8) if whole(25, 1) >= 4 else whole(107, 4)]
+    if shape := re.match(_NPY_SHAPE, head, re.DOTALL):
+        sides = sorted(map(int, re.findall(rb"\d+", shape[1])))
+        return [math.prod(sides[-2:] if len(sides) > 2 and sides[0] > 1 else sides[-1:])]
+    if name.endswith(".bin"):
+        return [size // (20 if name.endswith(".pcd.bin") else 16)]
+    if size == 84 + 50 * whole(80, 4):
+        return [3 * whole(80, 4)]  # An STL's triangles have three vertices each.
+    header = head.partition(b"end_header")[0]
+    return [int(found[1]) for form in _POINTS if (found := re.match(form, header, re.IGNORECASE | re.DOTALL))]

@@ -1,0 +1,49 @@
+"""The options that say what a file cannot say of itself. Imports no numerical code."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gauge3d.errors import InputError, check_choice
+from gauge3d.formats.names import KNOWN_NAMES, NAMES, find
+
+GLTF_COLORS = ("linear", "srgb")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read files.
+
+    Args:
+        columns: the names of a table's columns, as `standard_columns` gives them.
+        gltf_colors: whether a glTF's vertex colours are `linear` or `srgb`.
+    """
+
+    columns: str | None = None
+    gltf_colors: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.gltf_colors is not None:
+            check_choice("gltf_colors", self.gltf_colors, GLTF_COLORS)
+
+    @property
+    def column_names(self) -> list[str]:
+        return self.columns.split(",") if self.columns else []
+
+
+def standard_columns(given: str | Sequence[str] | None) -> str | None:
+    """Names in lower case with commas between them, from a list or from text. Bad ones raise `InputError`."""
+    if given is None:
+        return None
+    text = ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    names = [name or "_" for name in re.split(r"\s*,\s*|\s+", text.strip().lower())]
+    used = [name for spellings in NAMES.values() for name in find(names, spellings)]
+    if not find(names, NAMES["points"]):
+        cause = "x, y and z must be among them"
+    elif twice := [name for name in used if names.count(name) > 1]:
+        cause = f"{twice[0]!r} is there twice"
+    elif unused := [name for name in names if name in KNOWN_NAMES and name not in used]:
+        cause = f"{unused[0]!r} is not one of a whole set, such as r,g,b or nx,ny,nz, or repeats an attribute"
+    else:
+        return ",".join(names)
+    raise InputError(f"columns must be names such as x,y,z,_,r,g,b, but in {text[:200]!r} {cause}", "invalid_option")
