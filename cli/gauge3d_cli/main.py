@@ -25,6 +25,7 @@ COMMANDS = {
     "serve": "run the service: Redis, workers and the API",
     "worker": "run a worker for an existing service",
     "demo": "compress a sample object and score it through the service",
+    "check": "compile the kernels, test each device, and print what a bug report needs",
     "pc-error": "stand in for MPEG's pc_error, with its flags and its output",
     "train": "train a model on opinion scores",
     "evaluate": "measure how well a metric or model predicts opinion scores",

@@ -26,6 +26,7 @@ from gauge3d.scoring import score, warm_up
 def ship() -> None:
     os.environ[cache.SHIPPING] = "1"
     warm_up("cpu")
+    (cache.SHIPPED / cache.LOCK).unlink(missing_ok=True)
     print(f"Compiled for {' and '.join(cache.levels_to_compile())} into {cache.SHIPPED}")
 
 

@@ -1,12 +1,19 @@
-"""Before a process first runs a metric on a GPU, check a tiny sample against the CPU."""
+"""Check a device against the CPU: on a tiny sample before a process first runs a metric on a GPU, or on large ones."""
 
+from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.compute import get_device
+from gauge3d.compute.backends.cpu.device import CpuDevice
 from gauge3d.compute.device import Device
 from gauge3d.errors import DeviceError
+from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.metrics import load_module, options_of
 from gauge3d.metrics.samples import sample_runs
 from gauge3d.metrics.subject import Subject
@@ -14,10 +21,10 @@ from gauge3d.metrics.subject import Subject
 _TOLERANCE = 1e-6
 
 
-def _sample_scores(device: Device, module: str) -> dict[str, float]:
+def _scores(device: Device, module: str, runs: Iterable[tuple[list[str], Geometry, Geometry]]) -> dict[str, float]:
     defaults = {name: option.default for name, option in options_of(module).items()}
     scores: dict[str, float] = {}
-    for metrics, first, second in sample_runs(module):
+    for metrics, first, second in runs:
         reference = Subject(first, device)
         prepared = load_module(module)(reference, metrics, defaults)
         scores |= prepared.finish([prepared.score(Subject(second, device, reference.box), metrics)])[0].scores
@@ -28,7 +35,7 @@ def _sample_scores(device: Device, module: str) -> dict[str, float]:
 def check_device(device: Device, module: str) -> None:
     if device.name == "cpu":
         return
-    expected, found = (_sample_scores(each, module) for each in (get_device("cpu"), device))
+    expected, found = (_scores(each, module, sample_runs(module)) for each in (get_device("cpu"), device))
     for key, value in expected.items():
         if not np.isclose(found[key], value, rtol=_TOLERANCE, atol=0):
             raise DeviceError(
@@ -36,3 +43,29 @@ def check_device(device: Device, module: str) -> None:
                 "check the driver, or choose device 'cpu'",
                 "device_mismatch",
             )
+
+
+def differences_at_size(device: Device, module: str, points: int) -> list[str]:
+    """The scores that differ from the CPU's in any bit, on clouds of about so many points. The CPU's own are compared
+    with those of one thread.
+
+    A fault in how a warp's threads rejoin shows only in many walks of unequal length, and may move few points.
+    """
+    runs = [(metrics, *_large_pair(small, points)) for metrics, small, _ in sample_runs(module)]
+    expected = _scores(CpuDevice(1) if device.name == "cpu" else get_device("cpu"), module, runs)
+    found = _scores(device, module, runs)
+    return [f"{key} is {found[key]}, not {value}" for key, value in expected.items() if found[key] != value]
+
+
+def _large_pair(small: Geometry, points: int) -> tuple[Geometry, Geometry]:
+    """Like a small sample in its kind and attributes. The cloud's decode is coarse, so that many distances tie."""
+    if small.kind == "mesh":
+        return sample_mesh(points // 11), sample_mesh(points // 30)
+    sample = sample_cloud(points)
+    assert sample.colors is not None
+
+    def cloud(points: NDArray[Any], colors: NDArray[Any]) -> PointCloud:
+        attributes: dict[str, Any] = {"colors": colors, "normals": points + 1, "reflectance": colors[:, 0]}
+        return PointCloud(points, **{name: values for name, values in attributes.items() if small.has(name)})
+
+    return cloud(sample.points, sample.colors), cloud(sample.points // 4 * 4, sample.colors & 0xF0)

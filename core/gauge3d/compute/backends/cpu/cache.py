@@ -12,6 +12,7 @@ from uuid import uuid4
 from gauge3d.compute.backends.cpu.levels import own_level, shipped_levels
 
 SHIPPED = Path(__file__).with_name("kernels")
+LOCK = "compiling.lock"
 # Set by `python -m gauge3d.compiling`, which fills `SHIPPED` for a wheel or an image.
 SHIPPING = "GAUGE3D_SHIPPING_KERNELS"
 
@@ -63,7 +64,7 @@ def claim(name: str, wait: bool) -> Iterator[bool]:
         for folder in folders():
             try:
                 folder.mkdir(parents=True, exist_ok=True)
-                file = stack.enter_context((folder / "compiling.lock").open("ab"))
+                file = stack.enter_context((folder / LOCK).open("ab"))
                 fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), 1, zlib.crc32(name.encode()))
             except BlockingIOError:
                 raise
