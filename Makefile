@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install redis demo test test-bounds lint
+.PHONY: install redis demo wheel test test-bounds lint
 
 install: .venv/installed redis
 
@@ -18,6 +18,15 @@ redis:
 
 demo: install
 	$(BIN)/gauge3d demo
+
+# It holds the compiled CPU kernels. Its environment has no extras, so that a build does not fetch torch.
+wheel: build/wheel/installed
+	scripts/build-wheel build/wheel/bin/python
+
+build/wheel/installed: pyproject.toml
+	$(PYTHON) -m venv build/wheel
+	build/wheel/bin/pip install --editable . build
+	touch $@
 
 test: install
 	$(BIN)/pytest
