@@ -11,7 +11,7 @@ from gauge3d import InputError
 from gauge3d.compute import get_device
 from gauge3d.errors import blame
 from gauge3d.formats.loading import Input
-from gauge3d.metrics.mpeg.comparison import COLOR_PEAKS, REFLECTANCE_PEAK, Comparer, psnr
+from gauge3d.metrics.mpeg.comparison import COLOR_PEAKS, REFLECTANCE_PEAK, BothWays, Comparer, psnr
 from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions, Duplicates, TiedColor
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
 from gauge3d.metrics.mpeg.merging import Merged
@@ -63,10 +63,7 @@ def report(args: argparse.Namespace) -> Iterator[str]:
         yield f"Minimum and maximum NN distances (intrinsic resolutions): {spacings[0]:.9g}, {spacings[1]:.9g}"
     else:
         yield f"Imported intrinsic resoluiton: {peak:.9g}"
-    yield f"Peak distance for PSNR: {peak:.9g}"
-    sizes = len(reference.points), len(distorted.points)
-    ratio = _single(_single(sizes[1]) / _single(sizes[0]))
-    yield f"Point cloud sizes for org version, dec version, and the scaling ratio: {sizes[0]}, {sizes[1]}, {ratio:.9g}"
+    yield from size_lines(peak, reference, distorted)
     if planes:
         yield "Calculate D2 with normal calculated from cloudA."
     yield "Normals prepared.\n"
@@ -77,17 +74,38 @@ def report(args: argparse.Namespace) -> Iterator[str]:
     if lidar and args.neighborsProc:
         yield "WARNING: reflectance metrics are computed without neighborsProc parameter."
 
+    space = rules.color_space if colors else None
+    yield from error_lines(both, peak, planes, space, args.hausdorff, args.singlePass, lidar)
+    yield f"Job done! {time.perf_counter() - start:.3f} seconds elapsed (excluding the time to load the point clouds)."
+
+
+def size_lines(peak: float, reference: Merged, distorted: Merged) -> Iterator[str]:
+    yield f"Peak distance for PSNR: {peak:.9g}"
+    sizes = len(reference.points), len(distorted.points)
+    ratio = _single(_single(sizes[1]) / _single(sizes[0]))
+    yield f"Point cloud sizes for org version, dec version, and the scaling ratio: {sizes[0]}, {sizes[1]}, {ratio:.9g}"
+
+
+def error_lines(
+    both: BothWays,
+    peak: float,
+    planes: bool,
+    space: ColorSpace | None,
+    hausdorff: bool,
+    single_pass: bool,
+    lidar: bool = False,
+) -> Iterator[str]:
+    """The three blocks of results. `space` is None if there are no colours."""
     sections = {"1": both.forward, "2": both.backward, "F": both.symmetric}
-    for mark in "1" if args.singlePass else "12F":
+    for mark in "1" if single_pass else "12F":
         yield _HEADINGS[mark]
         errors = sections[mark]
         # The original's search for the largest error starts from the least positive number.
         errors = errors._replace(largest=[max(error, sys.float_info.min) for error in errors.largest])
-        values = _geometry(errors, mark, peak, planes, args.hausdorff)
-        values += _color(errors, mark, rules.color_space, args.hausdorff) if colors else []
-        values += _reflectance(errors, mark, args.hausdorff) if lidar else []
+        values = _geometry(errors, mark, peak, planes, hausdorff)
+        values += [] if space is None else _color(errors, mark, space, hausdorff)
+        values += _reflectance(errors, mark, hausdorff) if lidar else []
         yield from (f"{label}: {value:.9g}" for label, value in values)
-    yield f"Job done! {time.perf_counter() - start:.3f} seconds elapsed (excluding the time to load the point clouds)."
 
 
 def _single(value: float) -> float:

@@ -47,7 +47,7 @@ def read_frame(path: Path, number: int) -> NDArray[np.uint8]:
 
 
 @inline
-def _level(value: float) -> int:
+def _level(value: float) -> lanes.Value:
     return lanes.i64(lanes.minimum(lanes.maximum(value, 0.0), 255.0) + 0.5)
 
 

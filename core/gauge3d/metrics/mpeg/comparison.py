@@ -46,7 +46,7 @@ class Comparer:
         if carrier is None:
             self._normals = estimated_normals(self.reference)
         else:
-            self._normals = given_normals(carrier, reference, self.reference, self.narrow)
+            self._normals = given_normals(carrier, reference, self.reference, self.narrow, self._rules.merge_normals)
 
     def merge(self, subject: Subject, colors: bool, reflectance: bool) -> Merged:
         return merge(subject, self.narrow, self._rules.duplicates, colors, reflectance)
@@ -69,7 +69,7 @@ class Comparer:
             if carrier is None:
                 derived = transfer_normals(device, self._normals, forward, backward, rules.average_normals)
             else:
-                derived = given_normals(carrier, carrier, distorted, self.narrow).vectors
+                derived = given_normals(carrier, carrier, distorted, self.narrow, rules.merge_normals).vectors
         return BothWays(
             measure(device, reference, distorted, derived, forward, rules),
             measure(device, distorted, reference, own, backward, rules),

@@ -34,9 +34,10 @@ class Conditions(NamedTuple):
     average_normals: bool = True
     color_space: ColorSpace = ColorSpace.BT709
     tie_tolerance: Tolerance = Tolerance(1e-8, 1e-8)
+    merge_normals: bool = False  # whether averaged duplicates have the mean of their normals, or else the first one
 
 
 # In pc_error, points under 1e-4 apart tie even with an exact match, so that a fine cloud differs from itself.
 CLOUD_CONDITIONS = Conditions(tie_tolerance=Tolerance(1e-8, at_zero=0.0))
 # As in MPEG's mmetric. Meshes are often of unit size, where pc_error's tolerance would join distinct samples.
-MESH_CONDITIONS = Conditions(tie_tolerance=Tolerance(1e-20))
+MESH_CONDITIONS = Conditions(tie_tolerance=Tolerance(1e-20), merge_normals=True)

@@ -9,7 +9,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.math.elementary import ahead
-from gauge3d.compute.math.vec3 import row
+from gauge3d.compute.math.vec3 import plus, row, times
 from gauge3d.errors import InputError
 from gauge3d.metrics.mpeg.conditions import Duplicates
 from gauge3d.metrics.mpeg.merging import Merged, merge
@@ -35,8 +35,11 @@ def _largest(normals: Array) -> float:
     return _largest(finite) if len(finite) else 0.0
 
 
-def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: bool) -> Normals:
-    """The normals of `carrier`, which is the reference or a cloud with its positions in any order."""
+def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: bool, mean: bool = False) -> Normals:
+    """The normals of `carrier`, which is the reference or a cloud with its positions in any order.
+
+    With `mean`, the reference's own are averaged where its points were merged.
+    """
     device, sources = reference.device, merged.sources
     if carrier is not reference and not np.array_equal(carrier.cloud.points, reference.cloud.points):
         other = merge(carrier, narrow, Duplicates.FIRST)
@@ -46,14 +49,25 @@ def given_normals(carrier: Subject, reference: Subject, merged: Merged, narrow: 
             raise InputError(f"the normals file is of another cloud: some point is {gap:.6g} or more from all of its")
         sources = other.sources[nearest]
     vectors = device.empty((len(sources), 3), np.float32)
-    device.launch(_gather_normals, len(sources), carrier.normals, sources, vectors)
+    runs = merged.attributes.weights
+    if mean and carrier is reference and len(runs):
+        sources = reference.indexed(rounded=narrow).order
+    else:
+        runs = runs[:0]
+    device.launch(_gather_normals, len(vectors), carrier.normals, sources, runs, vectors)
     return Normals(vectors, carrier.kind != "mesh", 2.0 ** (34 - math.frexp(_largest(vectors))[1]))
 
 
 @kernel(grain=32768)
-def _gather_normals(i: int, values: Array, sources: Array, vectors: Array) -> None:
-    lanes.prefetch(values, sources[ahead(i, len(sources))])
-    x, y, z = row(values, sources[i])
+def _gather_normals(i: int, values: Array, sources: Array, runs: Array, vectors: Array) -> None:
+    """The mean over each run of `sources`; with no runs, each value by itself."""
+    start, stop = (runs[i], runs[i + 1]) if len(runs) else (i, i + 1)
+    lanes.prefetch(values, sources[ahead(start, len(sources))])
+    x, y, z = row(values, sources[start])
+    if stop - start > 1:
+        for position in range(start + 1, stop):
+            x, y, z = plus((x, y, z), row(values, sources[position]))
+        x, y, z = times((x, y, z), lanes.f32(1 / (stop - start)))
     spoiled = (x - x) + (y - y) + (z - z)  # NaN unless all three are finite.
     vectors[i, 0], vectors[i, 1], vectors[i, 2] = x + spoiled, y + spoiled, z + spoiled
 
