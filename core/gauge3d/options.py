@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, make_dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from gauge3d.formats.reading import GLTF_COLORS, Reading, standard_columns
+from gauge3d.errors import InputError
+from gauge3d.formats.reading import GLTF_COLORS, MeshReading, Reading, standard_box, standard_columns
 from gauge3d.metrics import METRIC_OPTIONS, METRICS
 from gauge3d.metrics.facts import Option
 
@@ -25,6 +27,17 @@ _GLTF_COLORS = Option(
 )
 READING_OPTIONS = (_COLUMNS, _GLTF_COLORS)
 
+_BITS: dict[str, Any] = {"limits": (0, 30)}
+MESH_OPTIONS = (
+    Option("texture", Path, "an image for the decoded mesh, in place of any that its file names"),
+    Option("reference_texture", Path, "an image for the reference mesh, in place of any that its file names"),
+    Option("box", str, "a mesh sequence's box, as 'x y z x y z'; it gives the grid and the peak"),
+    Option("position_bits", int, "the depth of quantised positions, which are spread over the box", **_BITS),
+    Option("uv_bits", int, "the depth of quantised texture coordinates; those within 0..1 are left alone", **_BITS),
+    Option("distorted_position_bits", int, "the decode's depth, if it differs; 0 if it is not quantised", **_BITS),
+    Option("distorted_uv_bits", int, "the depth of the decode's texture coordinates, if it differs", **_BITS),
+)
+
 # The usual test conditions by name. Each gives values to the options that are left at their defaults.
 PRESETS: dict[str, dict[str, Any]] = {
     "gpcc": {},
@@ -34,7 +47,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 _PRESET = Option("preset", str, "the usual test conditions of this name; other options win", choices=tuple(PRESETS))
 
 OPTIONS = {
-    option.name: option for option in (_METRICS, _PRESET, *METRIC_OPTIONS.values(), _ANY_FRAME, *READING_OPTIONS)
+    option.name: option
+    for option in (_METRICS, _PRESET, *METRIC_OPTIONS.values(), _ANY_FRAME, *READING_OPTIONS, *MESH_OPTIONS)
 }
 
 _Keywords: Any = make_dataclass(
@@ -54,11 +68,21 @@ class Options(_Keywords):  # type: ignore[misc]
         for name, option in OPTIONS.items():
             object.__setattr__(self, name, option.checked(getattr(self, name)))
         object.__setattr__(self, "columns", standard_columns(self.columns))
+        object.__setattr__(self, "box", standard_box(self.box))
 
     @property
     def reading(self) -> Reading:
         """Those that say how to read the reference and the decodes."""
-        return Reading(self.columns, self.gltf_colors)
+        if (self.position_bits or self.distorted_position_bits) and not self.box:
+            raise InputError("quantised positions need the sequence's box: give --box (box)", "invalid_option")
+        reference = MeshReading(
+            self.reference_texture, self.position_bits, self.uv_bits, self.box, self.preset == "vdmc"
+        )
+        own = {name: getattr(self, f"distorted_{name}") for name in ("position_bits", "uv_bits")}
+        distorted = replace(
+            reference, texture=self.texture, **{name: bits for name, bits in own.items() if bits is not None}
+        )
+        return Reading(self.columns, self.gltf_colors, reference, distorted)
 
     def changed(self, **values: Any) -> "Options":
         """A copy with other values for some options."""

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from gauge3d.compute.threads import in_background, thread_count
 from gauge3d.errors import InputError, blame
+from gauge3d.formats.dequantising import restored
 from gauge3d.formats.file import File, parse, read_bytes
 from gauge3d.formats.images import decode_image
 from gauge3d.formats.named_textures import with_images
 from gauge3d.formats.reading import Reading
 from gauge3d.formats.side_files import Folder, SideFiles
-from gauge3d.formats.source import NamedFile, Source, Textured
+from gauge3d.formats.source import NamedFile, Source, Textured, textured
 from gauge3d.geometry.base import Geometry
 from gauge3d.notes import Note
 
@@ -37,7 +38,8 @@ class Input:
         self._loading: Future[Geometry] | Geometry | None
         self._image: Future[tuple[NDArray[np.uint8], dict[str, str]]] | None = None
         side_files = SideFiles()
-        if isinstance(source, Textured):
+        self._meshes = self._reading.reference if role == "reference" else self._reading.distorted
+        if isinstance(source := textured(source, self._meshes.texture), Textured):
             self._image, source = in_background(_read_image, source.image), source.mesh
         if isinstance(source, str | os.PathLike):
             side_files = Folder(Path(source).parent)
@@ -65,6 +67,7 @@ class Input:
             if self._image:
                 (image, self._facts["texture"]), self._image = self._image.result(), None
                 geometry = with_images(geometry, [image])
+            geometry = restored(geometry, self._meshes, named_texture="texture" in self._facts)
         self._facts |= geometry.counts()
         if geometry.dropped:
             self._facts["dropped"] = geometry.dropped

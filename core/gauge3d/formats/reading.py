@@ -3,11 +3,23 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from gauge3d.errors import InputError, check_choice
 from gauge3d.formats.names import KNOWN_NAMES, NAMES, find
 
 GLTF_COLORS = ("linear", "srgb")
+
+
+@dataclass(frozen=True)
+class MeshReading:
+    """How to texture and dequantise one of the two meshes. The fields are as the options of the same names."""
+
+    texture: Any = None
+    position_bits: int | None = None
+    uv_bits: int | None = None
+    box: str | None = None
+    vdmc: bool = False  # whether the preset of that name holds
 
 
 @dataclass(frozen=True)
@@ -17,10 +29,13 @@ class Reading:
     Args:
         columns: the names of a table's columns, as `standard_columns` gives them.
         gltf_colors: whether a glTF's vertex colours are `linear` or `srgb`.
+        reference: what holds for a mesh in that role; and `distorted` likewise.
     """
 
     columns: str | None = None
     gltf_colors: str | None = None
+    reference: MeshReading = MeshReading()
+    distorted: MeshReading = MeshReading()
 
     def __post_init__(self) -> None:
         if self.gltf_colors is not None:
@@ -29,6 +44,28 @@ class Reading:
     @property
     def column_names(self) -> list[str]:
         return self.columns.split(",") if self.columns else []
+
+
+def standard_numbers(option: str, given: Any, count: int) -> str:
+    """So many numbers with spaces between them, from a list or from text. Bad ones raise `InputError`."""
+    words = re.split(r"\s*,\s*|\s+", given.strip()) if isinstance(given, str) else given
+    try:
+        numbers = [float(word) for word in words]
+    except (TypeError, ValueError, OverflowError):
+        numbers = []
+    if len(numbers) != count or not all(abs(number) < 1e30 for number in numbers):
+        raise InputError(f"{option} must be {count} numbers parted by spaces, not {given!r:.200}", "invalid_option")
+    return " ".join(repr(number).removesuffix(".0") for number in numbers)
+
+
+def standard_box(given: Any) -> str | None:
+    if given is None:
+        return None
+    box = standard_numbers("box", given, 6)
+    corners = [float(word) for word in box.split()]
+    if corners[:3] == corners[3:] or any(corners[axis] > corners[axis + 3] for axis in range(3)):
+        raise InputError(f"box must be the least x, y and z and then the greatest, not {box!r}", "invalid_option")
+    return box
 
 
 def standard_columns(given: str | Sequence[str] | None) -> str | None:
