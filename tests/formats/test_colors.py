@@ -101,6 +101,23 @@ def test_packed_colours_printed_as_integers_need_not_be_opaque(load):
     np.testing.assert_array_equal(load("a.pcd", content).colors, COLORS)
 
 
+def test_one_point_at_the_origin_does_not_cost_utm_coordinates_their_digits(load):
+    points = changed(POINTS.astype(float) / 8 + (665187, 5648349, 240), "f8", slice(None), 0)
+    content = writers.ply(named("x y z", points, "f8"), "ascii").replace(b"float64", b"float")
+    np.testing.assert_array_equal(load("utm.ply", content).points, points)
+
+
+def test_one_gap_does_not_turn_row_numbers_into_coordinates(load):
+    with pytest.raises(InputError, match="row number"):
+        load("a.xyz", rows([np.delete(np.arange(201), 90), *COLORS.T]))
+
+
+@pytest.mark.parametrize(("channel", "value"), [(3, -1), (0, 3e38), (1, 1e-40)])
+def test_one_odd_value_does_not_turn_a_kitti_scan_into_a_bitstream(load, channel, value):
+    table = changed(np.column_stack([POINTS, COLORS[:, 0] / 255]), "<f4", channel, value)
+    np.testing.assert_array_equal(load("scan.bin", table.tobytes()).points, table[:, :3])
+
+
 @pytest.mark.parametrize(
     ("names", "dtype"),
     [

@@ -139,3 +139,51 @@ def test_glb_nodes_are_put_in_place(load):
     mesh = load("scene.glb", writers.glb(SQUARE, [0, 1, 3, 2], mode=5, nodes=nodes))
     assert mesh.faces.tolist() == [[0, 1, 3], [1, 2, 3], [4, 5, 7], [5, 6, 7]]
     np.testing.assert_allclose(mesh.points[[2, 6]], [[1, 1, 5], [-1, 2, 5]], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("kd", "factor", "note"),
+    [
+        ("0.2 0 1", (0.2, 0, 1), "multiplies"),
+        ("0.2", 0.2, "multiplies"),
+        ("0.8 0.8 0.8", 1, "ignored"),
+        ("0 0 0", 1, "ignored"),
+        ("1 1 1", 1, None),
+    ],
+)
+def test_kd_multiplies_an_image_unless_it_is_an_exporters_default(model, kd, factor, note):
+    model.with_name("my mesh.mtl").write_text(MTL.format("maps/skin é.png").replace(".8 .8 .8", kd))
+    mesh = gauge3d.read(model)
+    np.testing.assert_array_equal(mesh.texture.images[mesh.texture.image_of[0]], np.rint(PIXELS * np.array(factor)))
+    assert [(each["code"], note in each["detail"]) for each in mesh.notes()] == [("material_tint", True)] * bool(note)
+
+
+def test_a_byte_order_mark_hides_no_line_of_an_obj_or_its_materials(model, load):
+    model.write_text("\ufeff" + "".join("\ufeff" + line for line in OBJ.replace("\\\n", "").splitlines(keepends=True)))
+    model.with_name("my mesh.mtl").write_text(MTL.format("maps/skin é.png").replace("map_Kd", "\ufeffmap_Kd"))
+    assert_textured(gauge3d.read(model))
+    np.testing.assert_array_equal(gauge3d.read(model).points, SQUARE)
+    for hidden in "\u200bv 4 5 6", "v\u00a04 5 6":
+        with pytest.raises(gauge3d.InputError, match="line 2"):
+            load("a.obj", f"v 1 2 3\n{hidden}\nv 7 8 9\n".encode())
+
+
+def test_a_cloud_with_a_few_faces_is_not_scored_as_those_faces(load):
+    points = writers.random_cloud(0, 3000)[0]
+    for content in writers.obj(points, [(0, 1, 2)]), writers.ply(writers.named("x y z", points, "f4"), faces=FACES):
+        with pytest.raises(gauge3d.InputError, match="a cloud with markers"):
+            load("upload", content)
+    (note,) = load("a.obj", writers.obj(points, writers.grid_faces(20))).notes()
+    assert note == {"code": "left_out", "detail": "left out 2,600 of 3,000 vertices, which no face uses"}
+
+
+def test_dracos_whole_coordinates_are_exact_or_refused(load):
+    def as_int32(points):
+        """An uncompressed cloud with one attribute: three int32 for each position."""
+        counts = len(points).to_bytes(4, "little") + bytes([1, 1])
+        return b"DRACO\2\3\0\0\0\0" + counts + bytes([0, 5, 3, 0, 0, 0]) + points.astype("<i4").tobytes()
+
+    points = np.abs(POINTS).astype(int) + 2**23
+    np.testing.assert_array_equal(load("a.drc", as_int32(points)).points, points)
+    with pytest.raises(gauge3d.InputError, match=r"more digits .* draco_decoder"):
+        load("a.drc", as_int32(points + 2**24))

@@ -103,7 +103,10 @@ def _storage(column: NDArray[Any], dtype: np.dtype[Any], attribute: str) -> np.d
 def _exceeds_float32(axes: list[NDArray[Any]]) -> bool:
     """Whether coordinates lie far from the origin, as in UTM, and have digits that no printed float32 would."""
     sample = finite_sample(axes)
-    if len(sample) == 0 or np.abs(sample).max() <= max(64 * np.ptp(sample, axis=0).max(), 4096):
+    if len(sample) == 0:
+        return False
+    bulk = np.quantile(sample, [(1 - BULK) / 2, (1 + BULK) / 2], axis=0, method="nearest")
+    if np.abs(bulk).max() <= max(64 * np.ptp(bulk, axis=0).max(), 4096):
         return False
     narrowed = sample.astype(np.float32).astype(np.float64)
     printed = [np.isclose(narrowed.round(places), sample, rtol=1e-15, atol=0) for places in range(-3, 18)]

@@ -16,10 +16,14 @@ from gauge3d.formats.limits import MAX_BYTES, check_limit, unsupported
 from gauge3d.formats.reading import Reading
 from gauge3d.formats.side_files import SideFiles
 from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.colors import BULK
+from gauge3d.geometry.mesh import Mesh
+from gauge3d.notes import Note
 
 _BOM = b"\xef\xbb\xbf"
 _HEAD = 1 << 16
 _MAPPED_FROM = 1 << 20  # Mapping a larger file spares a copy that would take as long as parsing it.
+_MARKERS = 256  # The most vertices that are taken for the markers in a cloud, such as its cameras.
 _COMMENTS = rb"(?:\s++|#[^\r\n]*+)*+"
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]|\0[^\0]")
 # The modules of this package that read, and how their files begin.
@@ -100,7 +104,21 @@ def parse(file: File) -> Geometry:
         file = replace(file, content=file.content[marks.end() :])
     with np.errstate(all="ignore"):  # Files hold NaN and overflowing numbers; the readers check what they cast.
         geometry: Geometry = import_module(f"gauge3d.formats.{_reader_for(file)}").parse(file)
-    return geometry
+    return geometry.add_notes(_unused_vertices(geometry) if isinstance(geometry, Mesh) else None)
+
+
+def _unused_vertices(mesh: Mesh) -> Note | None:
+    """A note if faces use under half of the vertices. One stray face must not make a mesh of a cloud."""
+    is_used = np.zeros(len(mesh), np.bool_)
+    is_used[mesh.faces] = True
+    used = np.count_nonzero(is_used)
+    if used <= _MARKERS < len(mesh) and used < (1 - BULK) * len(mesh):
+        raise unsupported(
+            f"its faces use only {used:,} of its {len(mesh):,} vertices, so it could be a cloud with markers: "
+            "remove the faces, or the other vertices"
+        )
+    detail = f"left out {len(mesh) - used:,} of {len(mesh):,} vertices, which no face uses"
+    return Note(code="left_out", detail=detail) if 2 * used < len(mesh) else None
 
 
 def _reader_for(file: File) -> str:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_points, truncated, unsupported
 from gauge3d.geometry.cloud import PointCloud
+from gauge3d.geometry.colors import BULK
 
 _SAMPLE = 4096
 _FEWEST = 64  # rows from which their width can be told
@@ -19,12 +20,8 @@ def parse(file: File) -> PointCloud:
     sample = table[:: count // _SAMPLE + 1 | 1]
     sample = sample[np.isfinite(sample[:, :3]).all(axis=1)]
     sizes = np.abs(sample)
-    if (
-        (sizes > 1e8).any()
-        or ((sizes > 0) & (sizes < 1e-30)).any()
-        or (sample[:, 3] < 0).any()
-        or _repeats_otherwise(table)
-    ):
+    is_odd = ((sizes > 1e8) | ((sizes > 0) & (sizes < 1e-30))).any(axis=1) | (sample[:, 3] < 0)
+    if is_odd.sum() > (1 - BULK) * len(sample) or _repeats_otherwise(table):
         raise unsupported(
             f"not a KITTI scan: it is not rows of {width} float32 values, x, y, z and reflectance first. "
             "If it is a codec's bitstream, decode it first"
@@ -45,7 +42,9 @@ def _repeats_otherwise(table: NDArray[np.float32]) -> bool:
     if len(table) < _FEWEST:
         return False
 
+    ceiling = 2 * np.quantile(np.nan_to_num(np.abs(values)), 0.99)  # So that one stray value cannot decide.
+
     def step(lag: int) -> float:
-        return float(np.nan_to_num(np.abs(values[lag:] - values[:-lag]), posinf=0).mean())
+        return float(np.nan_to_num(np.abs(values[lag:] - values[:-lag]), posinf=0).clip(0, ceiling).mean())
 
     return 2 * min(map(step, range(3, 8))) < min(step(width), step(2 * width))

@@ -67,7 +67,7 @@ def _has_row_numbers(table: NDArray[Any]) -> bool:
     is_long = len(top) == _LONG_RUN and bool((np.diff(top[:, 0]) > 0).all()) and not (column % 1).any()
     if is_long and (top[:, 1:4] % 1).any(axis=0).all():
         return bool((np.diff(column) > 0).all())
-    return (is_long or column[:3].tolist() in ([0, 1, 2], [1, 2, 3])) and bool((np.diff(column) == 1).all())
+    return (is_long or column[:3].tolist() in ([0, 1, 2], [1, 2, 3])) and bool((np.diff(column) == 1).mean() >= BULK)
 
 
 def _starts_with_a_label_or_time(sample: NDArray[np.float64]) -> bool:
