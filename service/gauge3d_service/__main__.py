@@ -4,11 +4,13 @@ import resource
 import socket
 import sys
 import tempfile
+from functools import cache
 
 import uvicorn
 
 from gauge3d_service.app import create_app
 from gauge3d_service.backend import Backend
+from gauge3d_service.stalls import IdleConnections
 from gauge3d_workers.lifetime import repeat, stop_with_supervisor
 from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.settings import Settings
@@ -20,9 +22,17 @@ class Server(uvicorn.Server):
         # Idle connections outlast the client's own limit, so that it never reuses one that is being closed.
         app = create_app(backend)
         super().__init__(
-            uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=60, timeout_graceful_shutdown=5)
+            uvicorn.Config(
+                app, ws="none", log_config=None, access_log=False, timeout_keep_alive=60, timeout_graceful_shutdown=5
+            )
         )
         self.backend = backend
+        self.idle = IdleConnections(backend.settings.stall_seconds, self.config.timeout_keep_alive)
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:  # Once a second.
+            self.idle.check(self.server_state.connections)
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.backend.changes.close()
@@ -44,6 +54,7 @@ def main() -> None:
     drop_parts(backend.files.store.incoming)  # The uploads that a killed API left unfinished.
     tempfile.tempdir = str(backend.files.store.incoming)  # Multipart uploads spool here; /tmp may be held in memory.
     repeat(backend.dispatcher.reap, 1)
+    repeat(cache(backend.files.count_older_files), 60)  # Until it has once succeeded.
     repeat(backend.expiry.run, min(60, backend.settings.job_seconds, backend.settings.file_seconds))
     Server(backend).run([socket.socket(fileno=int(sys.argv[1]))])
 

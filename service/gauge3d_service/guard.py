@@ -1,4 +1,4 @@
-"""Checks that come before any body is read: who is asking, and how much they send."""
+"""Checks that come before any body is read: who is asking, how much they send, and how slowly."""
 
 import hashlib
 from urllib.parse import urlsplit
@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gauge3d.client.connection import is_loopback
 from gauge3d_service.problems import RequestError, respond
+from gauge3d_service.stalls import within_time
 from gauge3d_workers.settings import DEFAULT_TEAM, Settings
 
 MAX_JSON_BYTES = 8 << 20
@@ -24,6 +25,7 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self.app = app
         self.max_upload_bytes = settings.max_upload_bytes
+        self.stall_seconds = settings.stall_seconds
         self.teams = {_digest(secret): team for secret, team in settings.teams.items()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,7 +51,7 @@ class Guard:
             _check_size(received, limit)
             return message
 
-        await self.app(scope, receive_within_limit, send)
+        await self.app(scope, within_time(receive_within_limit, self.stall_seconds), send)
 
     def _team(self, request: Request) -> str:
         if not self.teams:

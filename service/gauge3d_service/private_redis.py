@@ -1,26 +1,22 @@
 """A Redis of the service's own: no TCP port, a socket in the data folder, and every write on disk."""
 
-import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
-from urllib.parse import quote
 
 from redis import Redis, RedisError
 
 from gauge3d import Gauge3dError
 from gauge3d_service.children import Child, supervise
 from gauge3d_workers.lifetime import try_lock
+from gauge3d_workers.store.sockets import SOCKET, private_url
 
-_SOCKET = "redis.sock"
-_MAX_SOCKET_PATH = 100  # Unix allows 104 to 108 bytes.
 _CONFIGURATION = {
     "port": "0",
-    "unixsocket": _SOCKET,
+    "unixsocket": SOCKET,
     "unixsocketperm": "600",
     "appendonly": "yes",
     "appendfsync": "always",
@@ -48,18 +44,6 @@ def answers(redis: Redis) -> bool:
         return bool(redis.ping())
     except RedisError:
         return False
-
-
-@contextmanager
-def private_url(data_dir: Path) -> Iterator[str]:
-    """The URL of the data folder's Redis, by way of a short link if its path is too long for a socket."""
-    socket = data_dir / "redis" / _SOCKET
-    if len(os.fsencode(socket)) <= _MAX_SOCKET_PATH:
-        yield f"unix://{quote(str(socket))}"
-        return
-    with tempfile.TemporaryDirectory(prefix="gauge3d-", dir="/tmp") as folder:
-        Path(folder, _SOCKET).symlink_to(socket)
-        yield f"unix://{folder}/{_SOCKET}"
 
 
 @contextmanager

@@ -66,6 +66,8 @@ def respond(request: Request, error: Exception) -> Response:
             document = error.to_problem()
         case RequestValidationError():
             document = problem(422, "invalid_request", _describe(error.errors()))
+        case HTTPException(__cause__=RequestError() as refusal):  # FastAPI hides what the guard raises in a JSON body.
+            return respond(request, refusal)
         case HTTPException():
             document = problem(error.status_code, HTTPStatus(error.status_code).name.lower(), error.detail)
             headers = error.headers

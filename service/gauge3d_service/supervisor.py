@@ -5,27 +5,33 @@ import secrets
 import signal
 import socket
 import sys
-import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
-import httpx
 from redis import RedisError
+from redis.exceptions import AskError, ClusterCrossSlotError, ClusterError
 
 from gauge3d import DeviceError, Gauge3dError, InputError
 from gauge3d.client.connection import is_loopback
-from gauge3d.compute import gpu_count
+from gauge3d.compute import gpu_count, why_no_gpu
 from gauge3d.compute.threads import thread_count
 from gauge3d_service.children import Child, supervise
-from gauge3d_service.private_redis import private_redis, private_url
+from gauge3d_service.health import fault, local_url
+from gauge3d_service.private_redis import private_redis
 from gauge3d_workers.lifetime import try_lock
 from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.settings import DEFAULT_TEAM, Settings
-from gauge3d_workers.store.files import MARKER, is_paired, pair, prepare_store
+from gauge3d_workers.store import keys
+from gauge3d_workers.store.files import is_paired, is_prepared, pair, prepare_store
 from gauge3d_workers.store.jobs import connect
+from gauge3d_workers.store.leases import Leases
+from gauge3d_workers.store.lines import Lines
+from gauge3d_workers.store.release import announce_release, check_release
 from gauge3d_workers.store.roster import Roster, worker_name
+from gauge3d_workers.store.sockets import private_url
 from gauge3d_workers.store.stores import StoreError, open_store
 
 T = TypeVar("T")
@@ -52,7 +58,9 @@ def run_service(settings: Settings) -> Iterator[str]:
         settings = with_token(settings)
         settings = stack.enter_context(_with_redis(settings, private_redis(settings.data_dir)))
         with _reaching_the_store(), connect(settings) as redis:
+            announce_release(redis)
             pair(store, redis)
+            Lines(redis).enrol_teams()
         stack.enter_context(_workers(settings, placements))
         yield stack.enter_context(_api(settings, listener))
 
@@ -65,12 +73,13 @@ def run_workers(settings: Settings) -> Iterator[int]:
     url, folder = settings.store_url, settings.data_dir
     wrong = f"{url} is not the store" if url else f"{folder} is not the data folder"
     with _reaching_the_store():
-        if MARKER not in (store := open_store(settings)):
+        if not is_prepared(store := open_store(settings)):
             raise InputError(f"{wrong} of a service; start gauge3d serve on it first", "invalid_option")
     with _with_redis(settings, private_url(folder)) as settings:
         with _reaching_the_store(), connect(settings) as redis:
             if not is_paired(store, redis):
                 raise InputError(f"{wrong} of the service on this Redis; give its --store-url", "invalid_option")
+            check_release(redis)
         with _workers(settings, placements):
             yield len(placements)
 
@@ -92,7 +101,9 @@ def run_until_stopped(processes: AbstractContextManager[T], on_ready: Callable[[
     interrupt_on_termination()
     with suppress(KeyboardInterrupt), processes as started:
         on_ready(started)
-        threading.Event().wait()
+        # The system may hand a signal to any thread. Python acts on it only when this one runs, so it keeps waking.
+        while True:
+            time.sleep(0.2)
 
 
 def interrupt_on_termination() -> None:
@@ -126,7 +137,7 @@ def _share_of_threads(workers: int) -> dict[str, str]:
 def _place_workers(settings: Settings) -> list[dict[str, str]]:
     gpus = 0 if settings.device == "cpu" else gpu_count()
     if settings.device == "cuda" and not gpus:
-        raise DeviceError("device 'cuda' was asked for, but there is no NVIDIA GPU for a worker to use")
+        raise DeviceError(f"device 'cuda' was asked for, but {why_no_gpu()}")
     return assign_devices(settings, gpus)
 
 
@@ -168,7 +179,10 @@ def _with_redis(settings: Settings, private: AbstractContextManager[str]) -> Ite
         settings = settings.model_copy(update={"redis_url": url})
         try:
             with connect(settings) as redis:
-                redis.ping()
+                redis.exists(keys.QUEUED, keys.RUNNING)  # A cluster refuses this, as the keys are in different slots.
+        except (AskError, ClusterCrossSlotError, ClusterError):
+            detail = "that is a Redis Cluster, which cannot run the service's transactions; give a single Redis"
+            raise InputError(f"--redis-url or GAUGE3D_REDIS_URL: {detail}", "invalid_option") from None
         except RedisError as error:
             raise Gauge3dError(f"cannot reach the service's Redis: {error}", "redis_unavailable") from None
         yield settings
@@ -192,22 +206,25 @@ def _workers(settings: Settings, placements: list[dict[str, str]]) -> Iterator[N
             workers = (Roster(redis).get(worker_name(child.process.pid)) for child in children)
             return all(worker is not None and worker.status == "ready" for worker in workers)
 
-        with supervise(children, are_ready, settings.shutdown_seconds):
-            yield
+        try:
+            with supervise(children, are_ready, settings.shutdown_seconds):
+                yield
+        finally:
+            _release_jobs(settings, children)
+
+
+def _release_jobs(settings: Settings, workers: list[Child]) -> None:
+    """A stop that cuts a turn short is no fault of its files, and must not use up their attempts."""
+    with suppress(RedisError), connect(settings) as redis:
+        for worker in workers:
+            if hasattr(worker, "process"):
+                Leases(redis, settings).release_worker(worker_name(worker.process.pid))
 
 
 @contextmanager
 def _api(settings: Settings, listener: socket.socket) -> Iterator[str]:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-    def is_ready() -> bool:
-        try:
-            return httpx.get(f"{url}/healthz", timeout=1, trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
+    url = local_url(*listener.getsockname()[:2])
     command = [sys.executable, "-m", "gauge3d_service", str(listener.fileno())]
-    with supervise([Child("the API", command, _environment(settings), descriptors=[listener.fileno()])], is_ready, 10):
+    api = Child("the API", command, _environment(settings), descriptors=[listener.fileno()])
+    with supervise([api], lambda: fault(url, 1) is None, 10):
         yield url

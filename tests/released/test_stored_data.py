@@ -8,7 +8,7 @@ import pytest
 
 import gauge3d
 from gauge3d_cli.main import main
-from service.harness import Server
+from service.harness import Server, eventually
 
 RELEASED = Path(__file__).parent / "0.2.0"
 RESULTS = json.loads((RELEASED / "results.json").read_text())
@@ -49,6 +49,12 @@ def test_a_queued_job_is_scored_from_the_stored_files(server):
     (result,) = server.finish(ANSWERS["queued"]["id"])["results"]
     stored = next(point for point in RESULTS["points"] if point["rate"] == "s3")
     assert result["scores"]["d1_psnr"] == stored["scores"]["d1_psnr"]
+
+
+def test_the_stored_files_count_towards_their_teams_use(server):
+    sizes = [path.stat().st_size for path in RELEASED.glob("data/files/teams/default/*/*")]
+    eventually(lambda: server.http.get("/v1/usage").json()["files"] == len(sizes))
+    assert server.http.get("/v1/usage").json()["bytes"] == sum(sizes)
 
 
 def test_a_stored_result_loads():

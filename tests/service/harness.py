@@ -1,14 +1,16 @@
 """Real `gauge3d` processes for the service's tests."""
 
+import hashlib
 import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +20,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gauge3d import Options, Result, Scorer
+from gauge3d_workers.store.records import file_name
 
 GAUGE3D = (sys.executable, "-m", "gauge3d_cli")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("GAUGE3D_", "AWS_"))}
@@ -45,6 +48,36 @@ def kill(*pids):
     for pid in pids:
         os.kill(pid, signal.SIGKILL)
     eventually(lambda: all(map(has_ended, pids)))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running(*command, port, **arguments):
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **arguments) as process:
+        try:
+            eventually(lambda: is_open(port) or process.poll() is not None)
+            assert process.poll() is None
+            yield
+        finally:
+            process.kill()
+
+
+def stall(server, file, team="default"):
+    """Store a pipe in place of `file`: a worker that reads it waits until the test writes."""
+    pipe = server.data_dir / "files" / file_name(team, hashlib.sha256(file.read_bytes()).hexdigest())
+    pipe.parent.mkdir(parents=True, exist_ok=True)
+    pipe.unlink(missing_ok=True)
+    os.mkfifo(pipe)
+    return pipe
 
 
 def run_gauge3d(*arguments, cwd=None, **variables):

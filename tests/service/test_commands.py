@@ -9,10 +9,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gauge3d_service.private_redis import private_url
 from gauge3d_service.supervisor import assign_devices
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.store.files import prepare_store
+from gauge3d_workers.store.sockets import private_url
 from gauge3d_workers.store.stores import FolderStore
 from service.harness import Command, Server, run_gauge3d
 

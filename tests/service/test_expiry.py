@@ -4,6 +4,7 @@ from io import BytesIO
 import pytest
 
 from gauge3d.sweep.plan import Comparison, Row
+from gauge3d_workers.store import keys
 from gauge3d_workers.store.expiry import DRAWING_SECONDS, Expiry
 from gauge3d_workers.store.records import StoredFile, Work
 from gauge3d_workers.store.sweeps import Plan, SweepStore
@@ -30,7 +31,7 @@ def test_a_file_outlasts_the_jobs_that_name_it_and_nothing_is_left(after, files,
     after(29)
     assert (jobs.get("red", job_id)[0].status, files.has("red", file.sha256)) == ("canceled", True)
     after(31)
-    assert (redis.keys(), files.has("red", file.sha256)) == ([], False)
+    assert (redis.keys(), files.has("red", file.sha256)) == ([keys.TEAMS], False)
 
 
 def test_a_sweep_and_its_jobs_expire_together(after, file, jobs, redis):
@@ -45,7 +46,7 @@ def test_a_sweep_and_its_jobs_expire_together(after, file, jobs, redis):
     assert all(jobs.states(ids).values())
     jobs.cancel(ids[1])
     after(31)
-    assert redis.keys() == []
+    assert redis.keys() == [keys.TEAMS]
 
 
 def test_an_error_map_that_nobody_waits_for_is_dropped(after, file, jobs, create):

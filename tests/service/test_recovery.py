@@ -1,32 +1,20 @@
 """Processes are killed in the middle of a job, and the job still ends as it should."""
 
-import hashlib
-import os
 import socket
 from contextlib import contextmanager
 
 import pytest
 from redis import Redis
 
-from gauge3d_service.private_redis import private_url
 from gauge3d_workers.store import keys
-from gauge3d_workers.store.records import file_name
-from service.harness import Command, Server, eventually, has_ended, kill, local_results, untimed
+from gauge3d_workers.store.sockets import private_url
+from service.harness import Command, Server, eventually, has_ended, kill, local_results, stall, untimed
 
 
 @pytest.fixture(scope="module")
 def victim(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("s") / "data", "--lease-seconds", "6", "--reuse-seconds", "0") as server:
         yield server
-
-
-def stall(server, file):
-    """Store a pipe in place of `file`: a worker that reads it waits until the test writes."""
-    pipe = server.data_dir / "files" / file_name("default", hashlib.sha256(file.read_bytes()).hexdigest())
-    pipe.parent.mkdir(parents=True, exist_ok=True)
-    pipe.unlink(missing_ok=True)
-    os.mkfifo(pipe)
-    return pipe
 
 
 def submit(server, clouds):

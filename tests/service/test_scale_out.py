@@ -2,10 +2,9 @@
 
 import hashlib
 import os
-import socket
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 
 import psutil
@@ -21,28 +20,18 @@ from gauge3d_workers.settings import Settings
 from gauge3d_workers.store import keys
 from gauge3d_workers.store.dispatch import Dispatcher, create_celery
 from gauge3d_workers.store.jobs import connect
-from service.harness import ENVIRONMENT, Command, Server, assert_problem, eventually, local_results, program, untimed
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def is_open(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def running(*command, port, **arguments):
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **arguments) as process:
-        try:
-            eventually(lambda: is_open(port) or process.poll() is not None)
-            assert process.poll() is None
-            yield
-        finally:
-            process.kill()
+from service.harness import (
+    ENVIRONMENT,
+    Command,
+    Server,
+    assert_problem,
+    eventually,
+    free_port,
+    local_results,
+    program,
+    running,
+    untimed,
+)
 
 
 @pytest.fixture

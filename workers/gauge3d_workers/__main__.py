@@ -16,11 +16,11 @@ from gauge3d_workers.store.roster import worker_name
 
 
 def main() -> None:
-    stop_with_supervisor()
     for advice in (SecurityWarning, CPendingDeprecationWarning):  # About Celery options that users cannot set here.
         warnings.simplefilter("ignore", advice)
     settings = Settings.load()
     watchdog = Watchdog(worker_name(os.getpid()), settings)
+    stop_with_supervisor(watchdog.give_up)
     worker = create_celery(settings, "gauge3d_workers.runtime.tasks").Worker(
         hostname=watchdog.name,
         loglevel="WARNING",
@@ -36,7 +36,7 @@ def main() -> None:
         with suppress(RedisError):
             watchdog.roster.remove(watchdog.name)
     if watchdog.failure is not None:
-        print(f"gauge3d: a worker could not start: {watchdog.failure}", file=sys.__stderr__)
+        print(f"gauge3d: a worker cannot run: {watchdog.failure}", file=sys.__stderr__)
         sys.exit(1)
     sys.exit(worker.exitcode)
 

@@ -63,6 +63,10 @@ class Settings(BaseModel):
     max_items: int = Field(default=1000, gt=0, description="the most distorted files in one job")
     max_queued: int = Field(default=25_000, gt=0, description="the most unfinished jobs of one team")
     min_free_bytes: int = Field(default=128 << 20, ge=0, description="how much of the disk uploads must leave free")
+    team_bytes: int | None = Field(
+        default=None, ge=0, description="each team's disk quota; 0 for none (default: a share, if there are several)"
+    )
+    stall_seconds: float = Field(default=60, gt=0, description="how long a request may go without arriving further")
     job_seconds: float = Field(default=30 * _DAY, gt=0, description="how long a job or sweep is kept after it ends")
     file_seconds: float = Field(default=7 * _DAY, gt=0, description="how long a file is kept once no job names it")
     batch_points: int = Field(default=20_000_000, gt=0, description="how many points a worker takes in one turn")

@@ -6,7 +6,17 @@ import sys
 from gauge3d_service.supervisor import run_until_stopped, run_workers
 from gauge3d_workers.settings import Settings
 
-_FOR_THE_API = ("host", "port", "max_upload_bytes", "max_items", "max_queued", "job_seconds", "file_seconds")
+_FOR_THE_API = (
+    "host",
+    "port",
+    "max_upload_bytes",
+    "max_items",
+    "max_queued",
+    "team_bytes",
+    "stall_seconds",
+    "job_seconds",
+    "file_seconds",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,6 +11,7 @@ function make(tag, properties, ...children) {
 const coloured = (kind, text = kind) => make("span", { className: kind }, text);
 const time = (item) => new Date(item.created_at).toLocaleString();
 const count = ({ completed, total, failed }) => `${completed} of ${total}` + (failed ? `, ${failed} failed` : "");
+const size = (bytes) => (bytes < 1e9 ? `${(bytes / 1e6).toFixed(1)} MB` : `${(bytes / 1e9).toFixed(1)} GB`);
 const isLive = (item) => item.status === "queued" || item.status === "running";
 const openJobId = () => /^#job=(\w+)$/.exec(location.hash)?.[1];
 
@@ -61,8 +62,8 @@ function report(error) {
 }
 
 async function showLists() {
-  const paths = ["v1/sweeps?limit=10", "v1/jobs?limit=20", "v1/workers"];
-  const [{ sweeps }, { jobs }, { workers }] = await Promise.all(paths.map((path) => ask(path)));
+  const paths = ["v1/sweeps?limit=10", "v1/jobs?limit=20", "v1/workers", "v1/usage"];
+  const [{ sweeps }, { jobs }, { workers }, usage] = await Promise.all(paths.map((path) => ask(path)));
   show("#sweeps", sweeps, () => table(
     ["submitted", "contents", "codecs", "status", "decodes", ""],
     sweeps.map((sweep) => [
@@ -81,6 +82,8 @@ async function showLists() {
     ["name", "device", "status"],
     workers.map((worker) => [worker.name, worker.device ?? "", coloured(worker.status, worker.error ?? worker.status)]),
   ));
+  const use = [usage.team, `${usage.files}`, size(usage.bytes), usage.quota_bytes === null ? "none" : size(usage.quota_bytes)];
+  show("#usage", use, () => table(["team", "files", "used", "quota"], [use]));
 }
 
 let errorMaps = {};

@@ -38,7 +38,7 @@ class Executor:
         )
 
     def take_turn(self, attempt: str) -> None:
-        """Work on the first queued job, if there is one."""
+        """Work on the job whose turn it is, if there is one."""
         if (claimed := self._kit.attempts.claim(attempt)) is None:
             return
         about, short_of_memory = {"job": claimed[0]}, False

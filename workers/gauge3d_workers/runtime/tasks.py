@@ -9,20 +9,17 @@ from celery import shared_task, signals
 
 from gauge3d import Gauge3dError
 from gauge3d.compute.malloc import keep_freed_memory
-from gauge3d_workers.lifetime import repeat
+from gauge3d_workers.lifetime import end_with_parent, repeat
 from gauge3d_workers.logs import log_as_json
 from gauge3d_workers.runtime.stats import Stats
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.store.dispatch import TASK, Dispatcher
 from gauge3d_workers.store.jobs import connect
+from gauge3d_workers.store.leases import attempt_name
+from gauge3d_workers.store.release import check_release
 from gauge3d_workers.store.roster import Roster, WorkerInfo
 
 log = logging.getLogger(__name__)
-
-
-def attempt_name(worker: str, task_id: str) -> str:
-    """What both a worker's processes call the attempt that one message started."""
-    return f"{worker}/{task_id}"
 
 
 class ScoringProcess:
@@ -34,6 +31,7 @@ class ScoringProcess:
         self.stats = Stats()
 
     def start(self, name: str) -> None:
+        end_with_parent()
         self.info = WorkerInfo(name=name, pid=os.getpid())
         repeat(self.announce, self.settings.lease_seconds / 4)
         keep_freed_memory()
@@ -53,10 +51,19 @@ class ScoringProcess:
         self.announce()
 
     def announce(self) -> None:
+        self._check_release()
         self.roster.announce(self.info, self.settings.lease_seconds)
         self.stats.flush(self.redis)
 
+    def _check_release(self) -> None:
+        """The service may have been started again in another release."""
+        try:
+            check_release(self.redis)
+        except Gauge3dError as error:
+            self.info.error, self.info.status = str(error), "failed"
+
     def score_next_job(self, task_id: str) -> None:
+        self._check_release()
         if self.info.status != "ready":
             return
         try:

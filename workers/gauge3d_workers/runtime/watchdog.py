@@ -9,9 +9,9 @@ from contextlib import suppress
 from celery.worker import state as celery_state
 
 from gauge3d_workers.runtime.attempts import Attempts
-from gauge3d_workers.runtime.tasks import attempt_name
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.store.jobs import connect
+from gauge3d_workers.store.leases import TIME_LIMIT, attempt_name
 from gauge3d_workers.store.roster import Roster
 
 _MAX_STARTS = 3
@@ -34,7 +34,7 @@ class Watchdog:
         self._since = time.monotonic()
 
     def check(self) -> None:
-        """Renew the running attempt's lease, and stop the worker if its child could not start."""
+        """Renew the running attempt's lease, and stop the worker if its child cannot work."""
         running = {attempt_name(self.name, task.id): task.worker_pid for task in list(celery_state.active_requests)}
         for attempt, pid in running.items():
             self._check_attempt(attempt, pid)
@@ -48,15 +48,27 @@ class Watchdog:
             if self.failure is not None:
                 os.kill(os.getpid(), signal.SIGTERM)
 
+    def give_up(self) -> None:
+        """Hand the worker's jobs to others, because it is about to be killed."""
+        self._attempts.release_worker(self.name)
+        self.roster.remove(self.name)
+
     def _check_attempt(self, attempt: str, pid: int) -> None:
         self._attempts.renew(attempt)
-        held = self._attempts.held_by(attempt)
+        held, loss = self._attempts.held_by(attempt), self._attempts.loss(attempt)
         position = (attempt, *((job_id, state.prepared, state.progress.completed) for job_id, state in held.items()))
         if position != self._position:
             self._position, self._since = position, time.monotonic()
-        elif time.monotonic() - self._since > (self._limit if held else _GRACE_SECONDS):
-            log.warning("replacing the scoring process, whose work %s", "ran out of time" if held else "was canceled")
-            self._position = ()
-            self._attempts.abandon(attempt, "time_limit", f"not scored within {self._limit:g} s")
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        waited = time.monotonic() - self._since
+        if (loss or not held) and waited > _GRACE_SECONDS:
+            # The file in hand may be that of the lost job, so the turn's other jobs must not wait for it.
+            log.warning("replacing the scoring process, which is still busy although %s", loss or "it has no job")
+            self._attempts.release(attempt)
+        elif held and not loss and waited > self._limit:
+            log.warning("replacing the scoring process, whose work ran out of time")
+            self._attempts.abandon(attempt, TIME_LIMIT, f"not scored within {self._limit:g} s")
+        else:
+            return
+        self._position = ()
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)

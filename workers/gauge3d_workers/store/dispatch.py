@@ -1,7 +1,7 @@
 """How workers hear of jobs.
 
-A Celery message names no job: it tells one worker to claim the first queued job from the store. A repeated message
-therefore does no harm and a lost one is replaced by counting, so Celery's own redelivery is switched off.
+A Celery message names no job: it tells one worker to claim the job whose turn it is. A repeated message therefore does
+no harm and a lost one is replaced by counting, so Celery's own redelivery is switched off.
 """
 
 from contextlib import suppress

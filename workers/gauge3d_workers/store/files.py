@@ -6,7 +6,8 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 from uuid import uuid4
@@ -16,7 +17,8 @@ from redis import Redis
 from gauge3d import InputError
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.store import keys
-from gauge3d_workers.store.records import FORMAT, file_name
+from gauge3d_workers.store.quota import Quota
+from gauge3d_workers.store.records import FORMAT, file_name, owner_and_hash
 from gauge3d_workers.store.stores import CHUNK, FolderStore, Store, open_store
 
 MARKER = "format"  # The file by which a worker knows that it was given a service's store.
@@ -30,8 +32,13 @@ def prepare_store(store: Store) -> None:
         store.root.mkdir(0o700, parents=True, exist_ok=True)
         (store.root / "teams").mkdir(0o700, exist_ok=True)
     store.incoming.mkdir(0o700, exist_ok=True)
-    if MARKER not in store:
+    if not is_prepared(store):
         _write(store, MARKER, f"{FORMAT}\n")
+
+
+def is_prepared(store: Store) -> bool:
+    """It also asks for a file that is never there, which shows at the start if a bucket will not say so."""
+    return "missing" not in store and MARKER in store
 
 
 def pair(store: Store, redis: Redis) -> None:
@@ -70,6 +77,7 @@ def new_part(folder: Path) -> Iterator[Path]:
 class FileStore:
     def __init__(self, redis: Redis, settings: Settings) -> None:
         self.store = open_store(settings)
+        self.quota = Quota(redis, self.store, settings)
         self.pinned = threading.RLock()  # No file expires while this is held.
         self.expired = 0
         self._redis: Any = redis
@@ -86,15 +94,34 @@ class FileStore:
     def expire(self, before: float) -> None:
         """Delete the files that were last used before that time and that no job names."""
         for name in self._redis.zrangebyscore(keys.FILES, "-inf", before):
-            with self.pinned:
-                if (self._redis.zscore(keys.FILES, name) or 0) > before:
-                    continue
-                if self._redis.exists(keys.users_of(name)):
-                    self._redis.zadd(keys.FILES, {name: time.time()})
-                else:
-                    self.expired += 1
-                    self.store.delete(name)
-                    self._redis.zrem(keys.FILES, name)
+            self._delete_unused(name, before)
+
+    def delete_unused(self, team: str) -> None:
+        """Delete the team's files that no job names, without waiting for their time."""
+        now = time.time()
+        for sha256 in self.quota.counted(team):
+            self._delete_unused(file_name(team, sha256), now)
+
+    def _delete_unused(self, name: str, before: float) -> None:
+        with self.pinned:
+            if (self._redis.zscore(keys.FILES, name) or 0) > before:
+                return
+            if self._redis.exists(keys.users_of(name)):
+                self._redis.zadd(keys.FILES, {name: time.time()})
+            else:
+                self.expired += 1
+                self.store.delete(name)
+                self.quota.count(*owner_and_hash(name), None)
+                self._redis.zrem(keys.FILES, name)
+
+    def count_older_files(self) -> None:
+        """Add the files from before 0.3.0, which kept no sizes, to their teams' use."""
+        counted = cache(self.quota.counted)
+        for name in self._redis.zrange(keys.FILES, 0, -1):
+            team, sha256 = owner_and_hash(name)
+            if sha256 not in counted(team):
+                with self.pinned, suppress(FileNotFoundError):
+                    self.quota.count(team, sha256, self.store.size(name))
 
     def check_room(self, size: int) -> None:
         """Uploads leave some of the disk free, since Redis stops when it cannot write."""
@@ -138,5 +165,6 @@ class Upload:
         if self._files.has(self._team, self.sha256):
             return False
         self._file.flush()
+        self._files.quota.count(self._team, self.sha256, self._file.tell(), checked=True)
         self._files.store.put(file_name(self._team, self.sha256), Path(self._file.name))
         return True

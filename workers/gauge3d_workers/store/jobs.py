@@ -1,8 +1,6 @@
 """Jobs in Redis. Every change is one transaction, so a process may die at any point.
 
-A job is a hash with the fields `format`, `work`, `state` and `result:N`. The queue is served in rounds, and within a
-round by id, which is the order of submission. A new job joins the next round, and a sweep puts one job in each of the
-rounds to come, so that it takes turns with whatever follows it.
+A job is a hash with the fields `format`, `work`, `state` and `result:N`. `lines` says in which order jobs are served.
 """
 
 import json
@@ -21,11 +19,13 @@ from gauge3d import Gauge3dError, Result
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.store import keys
 from gauge3d_workers.store.identity import alias, identity
+from gauge3d_workers.store.lines import Lines
 from gauge3d_workers.store.records import FORMAT, Progress, State, Work
 
 Change = Callable[[Pipeline, State], None]
 
 _RESULT_DEFAULTS = Result({}, {}).to_dict()
+_LOSS_SECONDS = 600  # A watchdog looks every second.
 
 
 class JobNotFoundError(Gauge3dError):
@@ -68,6 +68,7 @@ def newest(redis: Any, index: str, count: int, before: int | None) -> list[tuple
 class JobStore:
     def __init__(self, redis: Redis) -> None:
         self._redis: Any = redis  # redis-py's annotations do not tell its blocking client from its async one.
+        self.lines = Lines(redis)
         self._number = 0
         self._numbering = threading.Lock()
 
@@ -78,9 +79,9 @@ class JobStore:
         return f"{number:014x}{secrets.token_hex(9)}", number
 
     def stage(self, pipe: Pipeline, works: list[Work], in_sweep: bool = False) -> list[tuple[str, State]]:
-        """Add the creation of a job for each of `works` to a transaction."""
+        """Add the creation of a job for each of `works`, which are of one team, to a transaction."""
         created, now = [], time.time()
-        for turn, work in enumerate(works, self.current_round() + 1):
+        for turn, work in enumerate(works, self.lines.current_round(works[0].team) + 1):
             job_id, number = self.new_id()
             group = identity(work.team, alias("reference", work.reference), work.options, work.error_map)
             progress = Progress(total=len(work.distorted))
@@ -96,9 +97,6 @@ class JobStore:
             created.append((job_id, state))
         return created
 
-    def current_round(self) -> int:
-        return next((int(turn) for _, turn in self._redis.zrange(keys.QUEUED, 0, 0, withscores=True)), 0)
-
     def states(self, job_ids: list[str]) -> dict[str, State | None]:
         """The states of several jobs at one moment; None for a job that is gone."""
         with self._redis.pipeline() as pipe:
@@ -106,6 +104,10 @@ class JobStore:
                 pipe.hget(keys.job(job_id), "state")
             texts = pipe.execute()
         return {job_id: text and State.model_validate_json(text) for job_id, text in zip(job_ids, texts, strict=True)}
+
+    def running(self) -> dict[str, State]:
+        states = self.states(self._redis.zrange(keys.RUNNING, 0, -1))
+        return {job_id: state for job_id, state in states.items() if state and state.status == "running"}
 
     def get(self, team: str, job_id: str) -> tuple[State, Work]:
         """A job of this team. Another's cannot be told from one that does not exist."""
@@ -132,6 +134,7 @@ class JobStore:
     def cancel(self, job_id: str) -> State:
         def change(pipe: Pipeline, state: State) -> None:
             if not state.finished:
+                record_loss(pipe, state, "a job of its turn was canceled")
                 state.finish("canceled")
             elif state.status != "canceled":
                 raise JobFinishedError(f"job {job_id} has already {state.status}")
@@ -139,9 +142,11 @@ class JobStore:
         return self.update(job_id, change)
 
     def delete(self, job_id: str) -> None:
-        state_text, work_text = self._read(self._redis, job_id, "state", "work")
-        state, files = State.model_validate_json(state_text), Work.model_validate_json(work_text).files
-        with self._redis.pipeline() as pipe:
+        def transact(pipe: Pipeline) -> None:
+            state_text, work_text = self._read(pipe, job_id, "state", "work")
+            state, files = State.model_validate_json(state_text), Work.model_validate_json(work_text).files
+            pipe.multi()
+            record_loss(pipe, state, "a job of its turn was deleted")
             pipe.delete(keys.job(job_id))
             for index in (keys.jobs_of(state.team), keys.LONE_JOBS, keys.DRAWINGS, *_memberships(state)):
                 pipe.zrem(index, job_id)
@@ -149,7 +154,8 @@ class JobStore:
                 pipe.srem(keys.users_of(file), job_id)
             pipe.zadd(keys.FILES, dict.fromkeys(files, time.time()))
             pipe.publish(keys.CHANGES, job_id)
-            pipe.execute()
+
+        self._redis.transaction(transact, keys.job(job_id))
 
     def update(self, job_id: str, change: Change) -> State:
         """Apply `change` to the job's state, starting again if someone else wrote first."""
@@ -177,7 +183,15 @@ class JobStore:
                 pipe.zadd(index, {job_id: state.round})
             else:
                 pipe.zrem(index, job_id)
+        if state.status == "queued":
+            pipe.zadd(keys.TEAMS, {state.team: 0}, nx=True)
         pipe.publish(keys.CHANGES, job_id)
+
+
+def record_loss(pipe: Pipeline, state: State, reason: str) -> None:
+    """Tell the watchdog of the attempt that holds a job, if one does, why the job is being taken from it."""
+    if state.attempt is not None:
+        pipe.set(keys.loss(state.attempt), reason, ex=_LOSS_SECONDS)
 
 
 def _memberships(state: State) -> dict[str, bool]:

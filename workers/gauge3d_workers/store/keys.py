@@ -1,10 +1,14 @@
 """The names of everything that the service keeps in Redis."""
 
+from gauge3d import __version__
+
 CHANGES = "gauge3d:changes"  # The channel that announces the id of each job that changed.
-WAKEUPS = "gauge3d:wakeups"  # Celery's queue.
+WAKEUPS = f"gauge3d:wakeups:{__version__}"  # Celery's queue, which the workers of other releases do not hear.
+RELEASE = "gauge3d:release"  # The API's.
 WORKERS = "gauge3d:workers"
 STATS = "gauge3d:stats"
 STORE = "gauge3d:store"  # A random text that the service's file store also holds.
+TEAMS = "gauge3d:teams"  # A sorted set of teams, by the number of their last turn.
 
 # Sorted sets of ids, by round.
 QUEUED = "gauge3d:queued"
@@ -37,6 +41,11 @@ def unfinished_of(team: str) -> str:
     return f"gauge3d:team:{team}:unfinished"
 
 
+def sizes_of(team: str) -> str:
+    """A hash of the sizes of the team's files."""
+    return f"gauge3d:team:{team}:sizes"
+
+
 def request_of(team: str, idempotency_key: str) -> str:
     return f"gauge3d:team:{team}:request:{idempotency_key}"
 
@@ -52,6 +61,11 @@ def users_of(file: str) -> str:
 
 def lease(attempt: str) -> str:
     return f"gauge3d:lease:{attempt}"
+
+
+def loss(attempt: str) -> str:
+    """Why an attempt has lost a job, for its watchdog."""
+    return f"gauge3d:loss:{attempt}"
 
 
 def result(identity: str) -> str:

@@ -15,14 +15,21 @@ from gauge3d import Result
 from gauge3d.errors import problem
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.store import keys
-from gauge3d_workers.store.jobs import Change, JobNotFoundError, JobStore
+from gauge3d_workers.store.jobs import Change, JobNotFoundError, JobStore, record_loss
 from gauge3d_workers.store.records import State
+
+TIME_LIMIT = "time_limit"
 
 log = logging.getLogger(__name__)
 
 
 class SupersededError(Exception):
     """The attempt no longer holds its job: it was canceled, deleted or given to another worker."""
+
+
+def attempt_name(worker: str, task_id: str) -> str:
+    """What both a worker's processes call the attempt that one message started."""
+    return f"{worker}/{task_id}"
 
 
 class Leases:
@@ -32,30 +39,53 @@ class Leases:
         self._max_attempts = settings.max_attempts
 
     def held_by(self, attempt: str) -> dict[str, State]:
-        return {job_id: state for job_id, state in self._running().items() if state.attempt == attempt}
+        return {job_id: state for job_id, state in self.jobs.running().items() if state.attempt == attempt}
 
     def lapsed(self) -> set[str]:
         """The attempts that hold a job but have no lease."""
-        attempts = {state.attempt for state in self._running().values() if state.attempt}
+        attempts = {state.attempt for state in self.jobs.running().values() if state.attempt}
         return {attempt for attempt in attempts if not self._redis.exists(keys.lease(attempt))}
 
     def abandon(self, attempt: str, code: str, cause: str) -> None:
-        """Queue the attempt's jobs again. The file in hand fails with `cause` once it has used up its attempts."""
-        for job_id in self.held_by(attempt):
+        """Send the attempt's jobs to the back of their team's line.
+
+        The file in hand fails with `cause` if it was the only one, and has run out of time or used up its attempts.
+        """
+        held = self.held_by(attempt)
+        for job_id, state in held.items():
             with suppress(SupersededError):
-                self._strike(job_id, attempt, code, cause)
+                self._strike(job_id, attempt, code, cause, self.jobs.lines.last_round(state.team) + 1, len(held))
                 log.warning("job %s lost its attempt: %s", job_id, cause, extra={"job": job_id, "code": code})
 
     def lose(self, attempt: str) -> None:
         self.abandon(attempt, "worker_lost", "the worker died on it, perhaps for lack of memory")
 
-    def _strike(self, job_id: str, attempt: str, code: str, cause: str) -> None:
+    def release(self, attempt: str) -> None:
+        """Queue the attempt's jobs again, in their places and with no blame: they are not why it is being stopped."""
+
         def change(pipe: Pipeline, state: State) -> None:
-            was_alone = state.suspect
-            state.status, state.attempt, state.suspect = "queued", None, True
+            state.status, state.attempt = "queued", None
+
+        for job_id in self.held_by(attempt):
+            with suppress(SupersededError):
+                self._update(job_id, attempt, change)
+
+    def release_worker(self, worker: str) -> None:
+        for state in self.jobs.running().values():
+            if state.attempt and state.attempt.startswith(attempt_name(worker, "")):
+                self.release(state.attempt)
+
+    def _strike(self, job_id: str, attempt: str, code: str, cause: str, back: int, jobs_held: int) -> None:
+        def change(pipe: Pipeline, state: State) -> None:
+            is_pair = state.progress.total == 1
+            is_last = jobs_held == 1 and state.progress.completed == state.progress.total - 1
+            timed_out_alone = code == TIME_LIMIT and (state.suspect or (is_last and (state.prepared or is_pair)))
+            used_up = state.suspect and state.strikes + 1 >= self._max_attempts
+            record_loss(pipe, state, f"its attempt was given up ({code})")
+            state.status, state.attempt, state.suspect, state.round = "queued", None, True, back
             state.strikes += 1
             pipe.hincrby(keys.STATS, f"lost_attempts:{code}")
-            if state.strikes < self._max_attempts or not was_alone:
+            if not (timed_out_alone or used_up):
                 return
             work = self.jobs.work(job_id)
             item = work.distorted[state.progress.completed]
@@ -68,10 +98,6 @@ class Leases:
                 state.finish("failed", error)
 
         self._update(job_id, attempt, change)
-
-    def _running(self) -> dict[str, State]:
-        states = self.jobs.states(self._redis.zrange(keys.RUNNING, 0, -1))
-        return {job_id: state for job_id, state in states.items() if state}
 
     def _update(self, job_id: str, attempt: str, change: Change) -> State:
         def checked(pipe: Pipeline, state: State) -> None:

@@ -34,6 +34,12 @@ def file_name(team: str, sha256: str) -> str:
     return f"teams/{team}/{sha256[:2]}/{sha256}"
 
 
+def owner_and_hash(name: str) -> tuple[str, str]:
+    """What `file_name` was given."""
+    _, team, _, sha256 = name.split("/")
+    return team, sha256
+
+
 class Work(BaseModel):
     """What a job was asked to do. `options` holds fields of `Options`, those in FILE_OPTIONS as a StoredFile."""
 
@@ -70,7 +76,7 @@ class State(BaseModel):
     team: str
     number: int  # The order of submission.
     group: str  # The same for jobs that can share a prepared reference.
-    round: int  # Its place in the queue; see `jobs`.
+    round: int  # Its place in its team's line; see `lines`.
     status: Status = "queued"
     progress: Progress
     error: Problem | None = None
@@ -79,7 +85,7 @@ class State(BaseModel):
     finished_at: datetime | None = None
     attempt: str | None = None  # The only attempt that may write, while the job runs.
     suspect: bool = False  # It has lost an attempt, so it runs alone and file by file, to show which is to blame.
-    prepared: bool = False  # A suspect's reference was prepared, so a crash is the fault of the decode in hand.
+    prepared: bool = False  # The reference is known to be prepared, so a lost attempt is the fault of a decode.
     strikes: int = 0  # Attempts lost since the last result.
     first_error: Problem | None = None
 

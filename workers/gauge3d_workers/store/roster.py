@@ -8,10 +8,11 @@ from redis import Redis
 
 from gauge3d import __version__
 from gauge3d_workers.store import keys
+from gauge3d_workers.store.release import mismatch
 
 
 class WorkerInfo(BaseModel):
-    """One worker. `pid` is the process that scores; `error` says why it could not start."""
+    """One worker. `pid` is the process that scores; `error` says why it cannot work."""
 
     name: str
     pid: int
@@ -47,6 +48,8 @@ class Roster:
         found = []
         for name in sorted(self._redis.smembers(keys.WORKERS)):
             if worker := self.get(name):
+                if worker.version != __version__:  # Before 0.3.0, a worker did not check this itself.
+                    worker.status, worker.error = "failed", mismatch(worker.version, __version__)
                 found.append(worker)
             else:
                 self._redis.srem(keys.WORKERS, name)

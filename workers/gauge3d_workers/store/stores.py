@@ -11,6 +11,11 @@ from gauge3d import Gauge3dError
 from gauge3d_workers.settings import Settings
 
 CHUNK = 1 << 20
+_DENIED = (
+    "S3 answered 403. Check the keys, and that they have s3:GetObject, s3:PutObject, s3:DeleteObject and "
+    "s3:AbortMultipartUpload on the prefix, and s3:ListBucket on the bucket, without which AWS answers 403 in place "
+    "of 404 for a file that is not there"
+)
 
 
 class StoreError(Gauge3dError):
@@ -27,6 +32,9 @@ class Store(Protocol):
     incoming: Path  # The local folder in which files are written before `put`.
 
     def __contains__(self, name: str) -> bool: ...
+
+    def size(self, name: str) -> int:
+        """A missing file raises FileNotFoundError."""
 
     def put(self, name: str, part: Path) -> None:
         """Store a finished file of `incoming`, which may be moved."""
@@ -53,6 +61,9 @@ class FolderStore:
 
     def __contains__(self, name: str) -> bool:
         return (self.root / name).exists()
+
+    def size(self, name: str) -> int:
+        return (self.root / name).stat().st_size
 
     def put(self, name: str, part: Path) -> None:
         target = self.root / name
@@ -93,9 +104,13 @@ class S3Store:
             self._bucket = Bucket.from_url(url, retry_config={"max_retries": 3})
 
     def __contains__(self, name: str) -> bool:
-        with suppress(FileNotFoundError), _translated():
-            return bool(self._bucket.head(name))
+        with suppress(FileNotFoundError):
+            return self.size(name) >= 0
         return False
+
+    def size(self, name: str) -> int:
+        with _translated():
+            return int(self._bucket.head(name)["size"])
 
     def put(self, name: str, part: Path) -> None:
         try:
@@ -115,9 +130,11 @@ class S3Store:
 
 @contextmanager
 def _translated() -> Iterator[None]:
-    from obstore.exceptions import BaseError
+    from obstore.exceptions import BaseError, PermissionDeniedError
 
     try:
         yield
+    except PermissionDeniedError as error:
+        raise StoreError from PermissionError(f"{_DENIED}\n{error}")
     except BaseError as error:
         raise StoreError from error
