@@ -1,8 +1,12 @@
 # docker build --file docker/Dockerfile --target cpu --tag gauge3d:cpu .
 # docker build --file docker/Dockerfile --target cuda --tag gauge3d:cuda .
 
-FROM python:3.12-slim-bookworm AS base
-ENV PIP_NO_CACHE_DIR=1 \
+# Any image of Debian or Ubuntu whose `python3` is 3.11 or later and has `venv`.
+ARG BASE=python:3.12-slim-bookworm
+
+FROM $BASE AS base
+ENV PATH=/opt/gauge3d/bin:$PATH \
+    PIP_NO_CACHE_DIR=1 \
     PYTHONUNBUFFERED=1 \
     NUMBA_CACHE_DIR=/var/cache/gauge3d \
     GAUGE3D_DATA_DIR=/data \
@@ -11,14 +15,15 @@ ENV PIP_NO_CACHE_DIR=1 \
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends redis-server tini \
+    && apt-get clean \
     && rm -rf /var/lib/apt/lists/* \
+    && python3 -m venv /opt/gauge3d \
     && useradd --uid 10001 --no-log-init --create-home gauge3d \
     && install -d -o gauge3d -g gauge3d -m 700 /data /store /var/cache/gauge3d
 WORKDIR /data
 EXPOSE 8000
 # This checks `serve`. A container that runs `worker` uses `python -m gauge3d_workers.health`.
-HEALTHCHECK --interval=15s --timeout=5s --start-period=10m \
-    CMD ["python", "-c", "import httpx; httpx.get('http://127.0.0.1:8000/healthz', trust_env=False).raise_for_status()"]
+HEALTHCHECK --interval=15s --timeout=10s --start-period=10m CMD ["python", "-m", "gauge3d_service.health"]
 ENTRYPOINT ["tini", "--", "gauge3d"]
 CMD ["serve"]
 
@@ -26,14 +31,16 @@ CMD ["serve"]
 # compiled when a worker starts.
 FROM base AS cuda
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
-RUN --mount=type=bind,target=/src pip install --constraint /src/constraints.txt "/src[cuda]"
+RUN --mount=type=bind,target=/src pip install --constraint /src/constraints.txt "/src[cuda]" \
+    && python -m gauge3d.compiling
 USER 10001
-RUN python -c "from gauge3d.scoring import warm_up; warm_up('cpu')"
 
 FROM base AS cpu
-# An index with PyTorch's CPU builds makes the image several GB smaller.
+# `--build-arg EXTRAS=torch` adds the QR solver and the paper's network, and several GB unless PIP_EXTRA_INDEX_URL
+# names an index with PyTorch's CPU builds.
+ARG EXTRAS
 ARG PIP_EXTRA_INDEX_URL
 ENV GAUGE3D_DEVICE=cpu
-RUN --mount=type=bind,target=/src pip install --constraint /src/constraints.txt /src
+RUN --mount=type=bind,target=/src pip install --constraint /src/constraints.txt "/src${EXTRAS:+[$EXTRAS]}" \
+    && python -m gauge3d.compiling
 USER 10001
-RUN python -c "from gauge3d.scoring import warm_up; warm_up('cpu')"
