@@ -13,6 +13,7 @@ SUITES = {
     "shapes": "each cloud metric on generated clouds of several shapes and sizes",
     "meshes": "the mesh metrics, beside MSDM2",
     "start": "how long the command and its client take to start",
+    "install": "a plain install's size and first score, from the wheel in dist/ and from a git URL",
     "formats": "reading each format, beside the fastest Python library for it",
     "sweep": "a whole sweep through a running service",
     "service": "what the service adds: a small job's delay, polls, and the memory of the API and a worker",
