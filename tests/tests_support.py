@@ -1,5 +1,8 @@
 """Helpers that test processes share."""
 
+from contextlib import contextmanager
+from unittest.mock import patch
+
 import numpy as np
 
 from gauge3d import Mesh, Options, PointCloud
@@ -11,6 +14,8 @@ from gauge3d.metrics.mpeg.conditions import Conditions
 from gauge3d.metrics.mpeg.peak import spacing_range
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import OPTIONS
+from gauge3d.spatial import batches, shortlists
+from gauge3d.spatial.batch_search import nearest_rows
 
 
 def awkward_pair(count):
@@ -39,6 +44,29 @@ def awkward_meshes(count):
     return meshes
 
 
+@contextmanager
+def impatient_searches():
+    """Treat small clouds as large ones, and have most walks give up."""
+    with (
+        patch.multiple(shortlists, SMALL_TREE=0, _PATIENCE=3, _COST_OF_LISTS=0),
+        patch.object(batches, "SMALL_TREE", 0),
+    ):
+        yield
+
+
+def exercise_far_searches(device, count):
+    """Searches that go on through shortlists: for the ties in a pair, and for the neighbours in a ragged batch."""
+    reference, distorted = (Subject(cloud, device) for cloud in awkward_pair(count + 8))
+    points = np.stack([subject.cloud.points for subject in (reference, distorted)]).astype(np.float32)
+    with impatient_searches():
+        comparer = Comparer(reference, Conditions(), False, False)
+        errors = comparer.compare(comparer.merge(distorted, False, False))
+        own = batches.SortedBatch(device, device.upload(points / 8), [20, count + 5])
+        other = batches.SortedBatch(device, device.upload(points), [count, count // 2])
+        found = nearest_rows(own, other, 1, 2), nearest_rows(own, other, 3, 1), other.normals()
+    return [errors, *(device.download(array).tolist() for array in found)]
+
+
 def exercise_kernels(device, count=300):
     """Launch every kernel on a device, and give all the numbers that come of it."""
     numbers = {}
@@ -63,4 +91,5 @@ def exercise_kernels(device, count=300):
     numbers["spacing"] = spacing_range(device, comparer.reference.index.forest)
     shared = reference.nearest_in(distorted, 35), *reference.frames(5)
     numbers["neighbourhoods"] = [device.download(array).tolist() for array in shared]
+    numbers["far searches"] = exercise_far_searches(device, count)
     return numbers

@@ -97,7 +97,7 @@ def _cell(position: Value, cells: float) -> Value:
 
 
 @inline
-def _key(grid: Grid, x: Value, y: Value, z: Value) -> Value:
+def curve_key(grid: Grid, x: Value, y: Value, z: Value) -> Value:
     """Points far outside the grid come last, so that they swell the boxes of few leaves."""
     x, y, z = (x - grid.x) * grid.scale, (y - grid.y) * grid.scale, (z - grid.z) * grid.scale
     cells = lanes.f64(1 << grid.bits)
@@ -109,7 +109,7 @@ def _key(grid: Grid, x: Value, y: Value, z: Value) -> Value:
 @inline
 def start_near(index: Index, position: Vec) -> Value:
     """A point at which to begin a walk for this position."""
-    return locate(index.forest, 0, _key(index.grid, position[0], position[1], position[2]))
+    return locate(index.forest, 0, curve_key(index.grid, position[0], position[1], position[2]))
 
 
 @kernel(grain=512)
@@ -127,7 +127,7 @@ def _widen(coordinate: Value, narrow: bool) -> Value:
 @kernel(grain=4096)
 def _key_points(packet: int, points: Array, narrow: bool, grid: Grid, keys: Array) -> None:
     i = lanes.minimum(lanes.ids(packet), len(points) - 1)
-    keys[i] = _key(grid, _widen(points[i, 0], narrow), _widen(points[i, 1], narrow), _widen(points[i, 2], narrow))
+    keys[i] = curve_key(grid, _widen(points[i, 0], narrow), _widen(points[i, 1], narrow), _widen(points[i, 2], narrow))
 
 
 @kernel(grain=32768)
@@ -135,8 +135,13 @@ def _gather_points(i: int, points: Array, narrow: bool, order: Array, keys: Arra
     lanes.prefetch(points, order[ahead(i, len(order))])
     x, y, z = row(points, order[i])
     set_row(out, i, (_widen(x, narrow), _widen(y, narrow), _widen(z, narrow)))
+    crowded[i] = shares_cell(keys, i)
+
+
+@inline
+def shares_cell(keys: Array, i: int) -> Value:
     before, after = max(i - 1, 0), min(i + 1, len(keys) - 1)
-    crowded[i] = ((before < i) & (keys[i] == keys[before])) | ((i < after) & (keys[i] == keys[after]))
+    return ((before < i) & (keys[i] == keys[before])) | ((i < after) & (keys[i] == keys[after]))
 
 
 @kernel(grain=65536)

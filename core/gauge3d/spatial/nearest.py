@@ -54,7 +54,7 @@ def _exchange(values: Array, size: int, step: int, chosen: int) -> None:
 
 @inline
 def _sort_long(values: Array, size: int) -> None:
-    """Sort a list that rises and then falls, as `_merge` does, but of any length."""
+    """Sort a list that rises and then falls, as `merge_leaf` does, but of any length."""
     step = 1
     while 2 * step < size:
         step *= 2
@@ -67,7 +67,7 @@ def _sort_long(values: Array, size: int) -> None:
 
 
 @inline
-def _merge(nearest: Array, k: int, found: Array) -> None:
+def merge_leaf(nearest: Array, k: int, found: Array) -> None:
     """Keep the least `k` of a sorted list and a leaf's eight candidates, sorted, by Batcher's networks."""
     _exchange(found, LEAF, 1, 0b01010101)
     _exchange(found, LEAF, 2, 0b00110011)
@@ -121,7 +121,7 @@ def find_next(
             closest = lanes.minimum(closest, candidate)
         # For a short list in SIMD lanes, merging costs less than a branch that the processor cannot predict.
         if (k <= 16 and lanes.WIDTH > 1) or lanes.some(closest < nearest[k - 1]):
-            _merge(nearest, k, found)
+            merge_leaf(nearest, k, found)
     last = nearest[k - 1]
     for rank in range(k):
         nearest[rank] = nearest[rank] & (0xFFFFFFFF if tags is None else tags.mask)

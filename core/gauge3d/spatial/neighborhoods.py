@@ -6,8 +6,8 @@ import numpy as np
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
-from gauge3d.compute.kernel import Array, kernel
-from gauge3d.compute.math.vec3 import row
+from gauge3d.compute.kernel import Array, inline, kernel
+from gauge3d.compute.math.vec3 import Vec, row, set_row
 from gauge3d.compute.memory import once
 from gauge3d.errors import InputError
 from gauge3d.spatial.forest import Forest
@@ -119,12 +119,16 @@ def _fit_frames(packet: int, points: Array, neighbors: Array, frames: Frames) ->
 @kernel(grain=128)
 def _estimate_normals(packet: int, forest: Forest, tags: Tags, vectors: Array) -> None:
     i = lanes.minimum(lanes.ids(packet), len(forest.points) - 1)
-    position, nearest = row(forest.points, i), lanes.local(NORMAL_NEIGHBORS, np.int64)
+    set_row(vectors, i, estimate_normal(forest, 0, row(forest.points, i), lanes.first(i), tags))
+
+
+@inline
+def estimate_normal(forest: Forest, tree: int, position: Vec, near: int, tags: Tags) -> Vec:
+    nearest = lanes.local(NORMAL_NEIGHBORS, np.int64)
     moments, frame = lanes.local(MOMENTS, np.float64), lanes.local(FRAME, np.float64)
-    find_nearest(forest, 0, position, lanes.first(i), NORMAL_NEIGHBORS, tags, nearest)
+    find_nearest(forest, tree, position, near, NORMAL_NEIGHBORS, tags, nearest)
     listed = lanes.local(NORMAL_NEIGHBORS, np.int64)
     for rank in range(NORMAL_NEIGHBORS):  # With this copy for `fit_frame` to loop over, a GPU searches in registers.
         listed[rank] = nearest[rank]
     fit_frame(forest.points, position, listed, 0, NORMAL_NEIGHBORS, moments, frame)
-    for axis in range(3):
-        vectors[i, axis] = frame[axis]
+    return frame[0], frame[1], frame[2]

@@ -10,9 +10,10 @@ from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.vec3 import Vec, dot, minus, row
-from gauge3d.spatial.forest import LEAF
+from gauge3d.spatial.forest import LEAF, Forest
 from gauge3d.spatial.index import Index, index_points, walk_starts
-from gauge3d.spatial.walk import STACK, next_leaf, walk_from
+from gauge3d.spatial.shortlists import Queries, Shortlists, Wanted, find_listed, has_queries, search, start_listed
+from gauge3d.spatial.walk import STACK, Walk, next_leaf, walk_from
 
 MOST = 30
 # pc_error fetches 10 neighbours, then 5 more at a time while all of them tie exactly.
@@ -42,7 +43,16 @@ EXACT = Tolerance()
 def find_ties(device: Device, queries: Array, index: Index, tolerance: Tolerance = EXACT, most: int = MOST) -> Ties:
     count = len(queries)
     ties = Ties(device.empty((most, count), np.int32), device.empty(count, np.uint8), device.empty(count, np.uint8))
-    device.launch(_search, device.packets(count), queries, index, walk_starts(device, queries, index), tolerance, ties)
+    forest, starts = index.forest, walk_starts(device, queries, index)
+    asking = Queries(queries, device.upload(np.array([0, count])), len(starts))
+
+    def walk(pending: Array, patience: int) -> None:
+        device.launch(_search, len(starts), queries, forest, starts, tolerance, ties, pending, patience)
+
+    def go_through(packets: int, shortlists: Shortlists) -> None:
+        device.launch(_search_listed, packets, asking, forest, shortlists, tolerance, ties)
+
+    search(device, forest, asking, Wanted(most, tolerance.usual * FIRST_FETCH), walk, go_through)
     return ties
 
 
@@ -81,18 +91,48 @@ def _noted_point(noted: Array, count: int, bit: Value) -> Value:
 
 
 @kernel(grain=256)
-def _search(packet: int, queries: Array, index: Index, starts: Array, tolerance: Tolerance, ties: Ties) -> None:
-    """Few of the points that are met stay in reach, so they are only marked, and listed a few leaves later."""
+def _search(
+    packet: int,
+    queries: Array,
+    forest: Forest,
+    starts: Array,
+    tolerance: Tolerance,
+    ties: Ties,
+    pending: Array,
+    patience: int,
+) -> None:
+    if pending[packet]:
+        walk = walk_from(forest, 0, starts[packet], lanes.shared(STACK, np.int64))
+        pending[packet] = _list_ties(packet, queries, forest, tolerance, ties, walk, patience)
+
+
+@kernel(grain=256)
+def _search_listed(
+    item: int, queries: Queries, forest: Forest, shortlists: Shortlists, tolerance: Tolerance, ties: Ties
+) -> None:
+    _, packet, is_listed = find_listed(item, shortlists)
+    if is_listed and has_queries(queries, 0, packet):
+        _list_ties(packet, queries.points, forest, tolerance, ties, start_listed(item, shortlists), 1 << 62)
+
+
+@inline
+def _list_ties(
+    packet: int, queries: Array, forest: Forest, tolerance: Tolerance, ties: Ties, walk: Walk, patience: int
+) -> bool:
+    """Few of the points that are met stay in reach, so they are only marked, and listed a few leaves later.
+
+    Tells whether it gave up.
+    """
     query = lanes.minimum(lanes.ids(packet), len(queries) - 1)
-    position, points, most = row(queries, query), index.forest.points, len(ties.members)
+    position, points, most = row(queries, query), forest.points, len(ties.members)
     distances, members = lanes.local(MOST, np.float64), lanes.local(MOST, np.int64)
     in_leaf, noted = lanes.local(LEAF, np.float64), lanes.shared(_NOTED_LEAVES, np.int64)
     slack = tolerance.usual * FIRST_FETCH  # No chain of ties is longer.
     least, reach, marks, leaves, length = lanes.f64(_FAR), lanes.f64(_FAR), lanes.i64(0), 0, 0
-    walk = walk_from(index.forest, 0, starts[packet], lanes.shared(STACK, np.int64))
     while True:
-        start, stop, walk = next_leaf(index.forest, 0, position, reach, walk)
+        start, stop, walk = next_leaf(forest, 0, position, lanes.where(patience > 0, reach, -1.0), walk)
         if start < stop:
+            patience -= 1
             before, marked = least, lanes.i64(0)
             for slot in range(LEAF):
                 in_leaf[slot] = _distance(points, min(start + slot, stop - 1), position)
@@ -130,3 +170,4 @@ def _search(packet: int, queries: Array, index: Index, starts: Array, tolerance:
         count += lanes.i64(joins)
         ties.members[rank, query] = members[rank]
     ties.counts[query], ties.exact[query] = count, exact
+    return patience <= 0

@@ -24,7 +24,8 @@ class Walk(NamedTuple):
     waiting: int  # A bit for each of that node's children that is yet to be tried.
     top: int  # The highest node that it has been in. When nothing waits below that, the walk climbs to its parent.
     stack: Array  # Nodes to come back to, each with its waiting children in the low 32 bits.
-    depth: int  # How many are on the stack.
+    floor: int  # Where the stack begins in that array.
+    depth: int  # Where it ends.
     companions: int  # From `lanes.companions`.
 
 
@@ -36,7 +37,7 @@ def walk_from(forest: Forest, tree: int, near: int, stack: Array) -> Walk:
     """
     leaf = forest.first_leaf + (near - forest.starts[tree]) // LEAF
     node, child = parent_of(leaf)
-    return Walk(node, 1 << child, leaf, stack, 0, lanes.companions())
+    return Walk(node, 1 << child, leaf, stack, 0, 0, lanes.companions())
 
 
 @inline
@@ -45,7 +46,13 @@ def walk_in_order(stack: Array) -> Walk:
 
     Each lane then meets its points in the same order whatever the other lanes hold, which a sum needs.
     """
-    return Walk(0, (1 << fan_of(lanes.WIDTH)) - 1, 0, stack, 0, lanes.companions())
+    return Walk(0, (1 << fan_of(lanes.WIDTH)) - 1, 0, stack, 0, 0, lanes.companions())
+
+
+@inline
+def walk_through(leaves: Array, start: int, stop: int) -> Walk:
+    """Begin to walk through `leaves[start:stop]` alone. They have the form of a stack's entries."""
+    return Walk(0, 0, 0, leaves, start, stop, lanes.companions())
 
 
 @inline
@@ -130,12 +137,12 @@ def next_in_order(forest: Forest, query: Vec, reach: Value, walk: Walk) -> tuple
 
 @inline
 def _walk_on(forest: Forest, tree: int, query: Vec, reach: Value, walk: Walk, in_order: bool) -> tuple[int, int, Walk]:
-    node, waiting, top, stack, depth, companions = walk
+    node, waiting, top, stack, floor, depth, companions = walk
     boxes, start, stop, entered = forest.boxes, 0, 0, False
     # Keep this loop's single exit, and the wait after it. A warp's 32 threads share some registers. On Hopper GPUs,
     # threads that left early ran ahead and overwrote those, and the threads still walking then read outside the tree.
-    while start == stop and (waiting != 0 or depth > 0 or top > 0):
-        if waiting == 0 and depth > 0:
+    while start == stop and (waiting != 0 or depth > floor or top > 0):
+        if waiting == 0 and depth > floor:
             depth -= 1
             node, waiting = stack[depth] >> 32, stack[depth] & 0xFFFFFFFF
         elif waiting == 0:
@@ -156,4 +163,4 @@ def _walk_on(forest: Forest, tree: int, query: Vec, reach: Value, walk: Walk, in
                     node, waiting, entered = child, _sift(boxes, tree, child, query, reach), True
     if start == stop:
         lanes.wait_for(companions)
-    return start, stop, Walk(node, waiting, top, stack, depth, companions)
+    return start, stop, Walk(node, waiting, top, stack, floor, depth, companions)

@@ -19,6 +19,8 @@ from gauge3d.spatial.ties import Ties
 D1, D2, COLOR, REFLECTANCE, KINDS = 0, 1, 2, 5, 6
 _COLUMNS = 2 * KINDS
 _POINTS_PER_ROW = 8
+# The shares of red, green and blue in Y, Cb and Cr, as pc_error rounds those of BT.709.
+YCBCR = (0.2126, 0.7152, 0.0722), (-0.1146, -0.3854, 0.5), (0.5, -0.4542, -0.0458)
 
 _FIRST, _WEIGHTED_MEAN, _CLOSEST = int(TiedColor.FIRST), int(TiedColor.WEIGHTED_MEAN), int(TiedColor.CLOSEST)
 _BT709, _YCOCG_R = int(ColorSpace.BT709), int(ColorSpace.YCOCG_R)
@@ -108,9 +110,9 @@ def _convert(color: tuple[int, int, int], space: int) -> tuple[Value, Value, Val
     red, green, blue = color
     if space == _BT709:
         return (
-            lanes.f32((0.2126 * red + 0.7152 * green + 0.0722 * blue) / 255.0),
-            lanes.f32((-0.1146 * red - 0.3854 * green + 0.5 * blue) / 255.0 + 0.5),
-            lanes.f32((0.5 * red - 0.4542 * green - 0.0458 * blue) / 255.0 + 0.5),
+            lanes.f32(dot(YCBCR[0], color) / 255.0),
+            lanes.f32(dot(YCBCR[1], color) / 255.0 + 0.5),
+            lanes.f32(dot(YCBCR[2], color) / 255.0 + 0.5),
         )
     if space == _YCOCG_R:
         between = blue + (red - blue >> 1)

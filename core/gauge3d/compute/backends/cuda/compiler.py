@@ -100,7 +100,7 @@ def compile_kernel(kernel: Kernel, arguments: tuple[Any, ...], compiler: Callabl
 
 
 def make_launcher(kernel: Kernel, arguments: tuple[Any, ...]) -> Launcher:
-    """A launcher for arguments of these types, on torch's current stream."""
+    """A launcher for arguments of these types, on torch's current GPU and stream."""
     if SIMULATED:
         thread = cuda.jit(_binder().entry(kernel.body.__name__, _thread, kernel))
         return lambda blocks, block, count, values: thread[blocks, block](count, map_arrays(torch.Tensor.numpy, values))
@@ -115,7 +115,7 @@ def make_launcher(kernel: Kernel, arguments: tuple[Any, ...]) -> Launcher:
 
     # Numba's own launch takes longer over its arguments than most of these kernels take to run.
     def run(blocks: int, block: int, count: int, values: tuple[Any, ...]) -> None:
-        stream = stream_of(torch.cuda.current_stream(0).cuda_stream)
+        stream = stream_of(torch.cuda.current_stream().cuda_stream)
         launch(stream, LaunchConfig(grid=blocks, block=block), function, *_flatten(values, [count]))
 
     return run

@@ -1,4 +1,4 @@
-"""The CUDA device: torch tensors on the first visible GPU."""
+"""The CUDA device: torch tensors on one GPU, by default the first that is visible."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -31,8 +31,8 @@ class CudaDevice(Device):
     width = lanes.WIDTH
     searches = 1024
 
-    def __init__(self) -> None:
-        self._place = torch.device("cpu" if SIMULATED else "cuda:0")
+    def __init__(self, number: int = 0) -> None:
+        self._place = torch.device("cpu" if SIMULATED else f"cuda:{number}")
         self._launchers: dict[tuple[Any, ...], Launcher] = {}
         if torch.get_num_threads() > thread_count():  # They copy uploads, and spin, so workers must not share cores.
             torch.set_num_threads(thread_count())
@@ -42,7 +42,7 @@ class CudaDevice(Device):
             return
         block = ROOMY_BLOCK if kernel.is_roomy else _SMALL_BLOCK if count < _LARGE_LAUNCH else _LARGE_BLOCK
         key = kernel, types_of(arguments)
-        with nullcontext() if SIMULATED else torch.cuda.device(0):
+        with nullcontext() if SIMULATED else torch.cuda.device(self._place):
             if key not in self._launchers:
                 self._launchers[key] = make_launcher(kernel, arguments)
             self._launchers[key](-(-count // block), block, count, arguments)
