@@ -4,18 +4,22 @@ import argparse
 import os
 import platform
 import shutil
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from multiprocessing import get_context
+from unittest.mock import patch
 
 from llvmlite import binding as llvm
 
 from gauge3d import DeviceError, __version__
 from gauge3d.compute import DEVICES, get_device, gpu_count, why_no_gpu
 from gauge3d.compute.backends.cpu import cache
+from gauge3d.compute.backends.cpu.device import CpuDevice
 from gauge3d.compute.backends.cpu.levels import own_level
 from gauge3d.compute.threads import thread_count
 from gauge3d.metrics import METRICS, by_module
-from gauge3d.metrics.selfcheck import differences_at_size
+from gauge3d.metrics.selfcheck import differences, scores_at_size
 from gauge3d.scoring import warm_up
 from gauge3d_cli.table import printable
 
@@ -23,6 +27,7 @@ _PACKAGES = ("numpy", "scipy", "numba", "llvmlite", "torch", "numba-cuda", "cele
 # Those that bear on scoring. Others of ours may hold secrets.
 _VARIABLES = ("GAUGE3D_THREADS", "GAUGE3D_CPU_LEVEL", "NUMBA_CACHE_DIR", "NUMBA_BOUNDSCHECK", "CUDA_VISIBLE_DEVICES")
 _POINTS = {"cpu": 20_000, "cuda": 900_000}
+_LOWER_LEVELS = {"x86-64-v4": "x86-64-v3"}  # A wheel holds both.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,10 +77,24 @@ def _passes(device: str) -> bool:
     except DeviceError as error:
         print(f"{device}: FAILED: {error}", flush=True)
         return False
-    passed = True
+    passed, expected = True, _expected(device)
     for module, metrics in by_module(METRICS).items():
-        differences = differences_at_size(get_device(device), module, _POINTS[device])
-        verdict = f"FAILED: {'; '.join(differences)}" if differences else "ok"
-        print(f"{device}, {' '.join(metrics)}: {verdict}", flush=True)
-        passed &= not differences
+        faults = differences(scores_at_size(get_device(device), module, _POINTS[device]), expected[module])
+        print(f"{device}, {' '.join(metrics)}: {'FAILED: ' + '; '.join(faults) if faults else 'ok'}", flush=True)
+        passed &= not faults
     return passed
+
+
+def _expected(device: str) -> dict[str, dict[str, float]]:
+    """By module. A GPU must agree with the CPU, and the CPU with one thread, in a lower level if it has one."""
+    if device != "cpu":
+        return _cpu_scores(_POINTS[device])
+    if (lower := _LOWER_LEVELS.get(own_level())) is None:
+        return _cpu_scores(_POINTS[device], threads=1)
+    with patch.dict(os.environ, GAUGE3D_CPU_LEVEL=lower), ProcessPoolExecutor(1, get_context("spawn")) as other:
+        return other.submit(_cpu_scores, _POINTS[device], threads=1).result()
+
+
+def _cpu_scores(points: int, threads: int | None = None) -> dict[str, dict[str, float]]:
+    device = CpuDevice(threads)
+    return {module: scores_at_size(device, module, points) for module in by_module(METRICS)}

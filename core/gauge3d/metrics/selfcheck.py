@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.compute import get_device
-from gauge3d.compute.backends.cpu.device import CpuDevice
 from gauge3d.compute.device import Device
 from gauge3d.errors import DeviceError
 from gauge3d.geometry.base import Geometry
@@ -45,15 +44,17 @@ def check_device(device: Device, module: str) -> None:
             )
 
 
-def differences_at_size(device: Device, module: str, points: int) -> list[str]:
-    """The scores that differ from the CPU's in any bit, on clouds of about so many points. The CPU's own are compared
-    with those of one thread.
+def scores_at_size(device: Device, module: str, points: int) -> dict[str, float]:
+    """A module's scores on clouds of about so many points, and on meshes of an eleventh as many vertices.
 
     A fault in how a warp's threads rejoin shows only in many walks of unequal length, and may move few points.
     """
     runs = [(metrics, *_large_pair(small, points)) for metrics, small, _ in sample_runs(module)]
-    expected = _scores(CpuDevice(1) if device.name == "cpu" else get_device("cpu"), module, runs)
-    found = _scores(device, module, runs)
+    return _scores(device, module, runs)
+
+
+def differences(found: dict[str, float], expected: dict[str, float]) -> list[str]:
+    """The scores that differ in any bit."""
     return [f"{key} is {found[key]}, not {value}" for key, value in expected.items() if found[key] != value]
 
 

@@ -4,6 +4,8 @@ Patches whose system may be rank-deficient are picked out by their shape alone, 
 ones to the pivoted routine.
 """
 
+from functools import partial
+
 import numpy as np
 
 from gauge3d.compute import lanes
@@ -12,8 +14,10 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.elementary import absolute, clear
 from gauge3d.compute.math.pivoted import solve_pivoted
+from gauge3d.errors import InputError
 from gauge3d.metrics.msissm.fused import COORDINATES, KEPT, UNKNOWNS, basis, load_points, solve_fused, squared_distance
 from gauge3d.metrics.msissm.patches import PATCH, VALUES
+from gauge3d_models.extras import require_torch
 
 _SYSTEM = UNKNOWNS * (UNKNOWNS + VALUES)
 _NOTES = UNKNOWNS + VALUES
@@ -29,6 +33,7 @@ def fit_patches(device: Device, patches: Array, solver: str) -> Array:
     regular, singular = device.nonzero(~singular), device.nonzero(singular)
     fits = device.empty((count, VALUES, KEPT), np.float64)
     if solver == "qr":
+        require_torch("the QR solver", partial(InputError, code="invalid_option"))
         from gauge3d.metrics.msissm.qr import solve_qr
 
         solve_qr(patches, regular, fits)
