@@ -1,4 +1,4 @@
-"""The container files pass their linters. No image is built."""
+"""The container files pass their linters. `scripts/try-image` builds and runs an image."""
 
 import subprocess
 import sys
