@@ -45,3 +45,9 @@ def test_an_option_that_needs_torch_names_the_extra(pair, flags):
     outcome = gauge3d("score", *pair, "--metric", "msissm", *flags)
     assert (outcome.returncode, "Traceback" in outcome.stderr) == (2, False)
     assert "with its `torch` extra" in outcome.stderr.splitlines()[-1]
+
+
+def test_importing_the_losses_names_the_extra():
+    assert (
+        without_torch("import gauge3d.losses").stderr.splitlines()[-1].startswith("ImportError: gauge3d.losses needs")
+    )

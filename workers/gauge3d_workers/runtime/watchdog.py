@@ -30,6 +30,7 @@ class Watchdog:
         self._limit = settings.item_seconds
         self._starters: set[int] = set()  # The children seen since one was last ready.
         self._watched: set[str] = set()
+        self._stopped: str | None = None  # The attempt whose process was killed last.
         self._position: tuple[object, ...] = ()
         self._since = time.monotonic()
 
@@ -37,7 +38,8 @@ class Watchdog:
         """Renew the running attempt's lease, and stop the worker if its child cannot work."""
         running = {attempt_name(self.name, task.id): task.worker_pid for task in list(celery_state.active_requests)}
         for attempt, pid in running.items():
-            self._check_attempt(attempt, pid)
+            if attempt != self._stopped:
+                self._check_attempt(attempt, pid)
         # Celery takes some seconds to give up on a dead child, during which its lease was renewed.
         for attempt in self._watched - running.keys():
             self._attempts.lose(attempt)
@@ -69,6 +71,6 @@ class Watchdog:
             self._attempts.abandon(attempt, TIME_LIMIT, f"not scored within {self._limit:g} s")
         else:
             return
-        self._position = ()
+        self._stopped = attempt
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
