@@ -103,7 +103,17 @@ def test_a_label_in_the_first_row_may_hold_numbers_and_delimiters(load, label):
     assert (cloud.points.tolist(), cloud.colors.tolist()) == ([[1.5, 2, 3], [4, 5, 6]], [[9, 8, 7], [1, 2, 3]])
 
 
-def test_thousands_are_not_taken_for_decimals(load):
-    with pytest.raises(InputError, match="'1,023' could have a decimal comma or be in thousands"):
-        load("a.tsv", b"998\t5\t6\n1,023\t7\t8\n")
-    assert load("a.tsv", b"9,980\t5\t6\n1,023\t7\t8\n").points[:, 0].tolist() == [9.98, 1.023]
+@pytest.mark.parametrize(("mark", "delimiter"), [(",", "\t"), (",", ";"), (",", " "), (".", ";"), (".", "\t")])
+def test_thousands_are_not_taken_for_decimals(load, mark, delimiter):
+    def read(text):
+        return load("a.txt", text.replace("_", mark).replace(" ", delimiter).encode()).points[:, 0].tolist()
+
+    with pytest.raises(InputError, match=f"'1{mark}023' could mark decimals or thousands"):
+        read("998 5 6\n1_023 7 8\n")
+    assert read("9_980 5 6\n1_023 7 8\n") == [9.98, 1.023]
+    assert read("998 5 0_125\n1_023 7 8\n") == [998, 1.023]
+
+
+def test_a_spreadsheets_total_is_not_a_point(load):
+    with pytest.raises(InputError, match="line 4, 'Total,5,7,9', looks like a summary"):
+        load("a.csv", b"name,x,y,z\noak,1,2,3\nelm,4,5,6\nTotal,5,7,9\n")

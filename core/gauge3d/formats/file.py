@@ -110,15 +110,17 @@ def parse(file: File) -> Geometry:
 def _unused_vertices(mesh: Mesh) -> Note | None:
     """A note if faces use under half of the vertices. One stray face must not make a mesh of a cloud."""
     is_used = np.zeros(len(mesh), np.bool_)
-    is_used[mesh.faces] = True
-    used = np.count_nonzero(is_used)
+    for corners in mesh.faces.T:  # The first corners are usually enough.
+        is_used[corners] = True
+        if 2 * (used := np.count_nonzero(is_used)) >= len(mesh):
+            return None
     if used <= _MARKERS < len(mesh) and used < (1 - BULK) * len(mesh):
         raise unsupported(
             f"its faces use only {used:,} of its {len(mesh):,} vertices, so it could be a cloud with markers: "
             "remove the faces, or the other vertices"
         )
     detail = f"left out {len(mesh) - used:,} of {len(mesh):,} vertices, which no face uses"
-    return Note(code="left_out", detail=detail) if 2 * used < len(mesh) else None
+    return Note(code="left_out", detail=detail)
 
 
 def _reader_for(file: File) -> str:

@@ -18,7 +18,7 @@ from gauge3d.errors import InputError
 NO_FILE = Path()  # Stands for a cell that is empty or names no file.
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _GROUPED = r"[1-9]\d{0,2}([%s\s'\u2019]\d{3})+"
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -147,7 +147,7 @@ def _fill(sheet: Sheet, records: list[tuple[int, list[str]]]) -> Sheet:
             sheet.complain(row, f"{len(cells)} cells, but the header has {width}")
     if not sheet.rows:
         raise InputError(f"{sheet.path} has no rows under its header")
-    if _SUMMARY.fullmatch(label := sheet.rows[-1][0]):
+    if SUMMARY.fullmatch(label := sheet.rows[-1][0]):
         sheet.complain(-1, f"{label!r} looks like a summary, not a stimulus; remove it")
     return sheet
 

@@ -13,6 +13,7 @@ from gauge3d.formats.columns import Attributes, by_name
 from gauge3d.formats.file import FORMATS, File
 from gauge3d.formats.limits import MAX_PREAMBLE, check_held, check_limit, check_points, malformed, unsupported
 from gauge3d.formats.names import KNOWN_NAMES, NAMES, find
+from gauge3d.formats.sheet import SUMMARY
 from gauge3d.formats.text import Lines, split_lines
 from gauge3d.formats.tokeniser import EMPTY
 from gauge3d.formats.unnamed import by_position, check_width
@@ -21,7 +22,7 @@ from gauge3d.geometry.cloud import PointCloud
 _NUMBER = re.compile(r"(?i)[-+]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)")
 # A number as it may also be typeset, or kept in accounts: 1'234.5, (1.5), 1.5-.
 _FIGURE = re.compile(_NUMBER.pattern + r"|[-+\u2212\u2013(]?\d[\d.,'\s]*[-)]?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 _UNIT = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _AXIS = re.compile(r"[\W_]*(?:(?:pos|position|coord|coordinate)[\W_]*)*([xyz])(?:pos|position|coord|coordinate|[\W_])*")
 _ERRORS = r"(N/A|DIV/0!|REF!|VALUE!|NUM!|NAME\?|NULL!)"
@@ -44,6 +45,7 @@ def parse(file: File) -> PointCloud:
     check_limit(origin, MAX_PREAMBLE, "bytes or more above the first row")
     if start == len(head):
         check_points(0)
+    _check_thousands(head[start:], delimiter)
     point = b"," if _has_decimal_commas(head[start:], delimiter) else b"."
     content = _mask_quoted(file.content, origin, delimiter.encode())
     lines = split_lines(content, origin, delimiter.encode(), point, bool(delimiter), most_points=len(content))
@@ -53,6 +55,8 @@ def parse(file: File) -> PointCloud:
     if counts:
         lines = _check_counts(lines, counts[0])
     check_points(len(lines))
+    if any(map(SUMMARY.fullmatch, _cells(lines.text(-1).decode(errors="replace"), delimiter))):
+        raise lines.refusal(len(lines) - 1, "looks like a summary, not a point; remove it")
     cells = _cells(head[start], delimiter)
     if delimiter == "," and any("," in cell and _NUMBER.fullmatch(cell) for cell in cells):
         raise lines.refusal(0, "has a ',' within quotes; write numbers with a decimal point and no commas")
@@ -179,16 +183,26 @@ def _tabs_part(header: str, sample: list[str]) -> bool:
 def _has_decimal_commas(rows: list[str], delimiter: str) -> bool:
     if delimiter == ",":
         return False
-    if not any("," in row for row in rows):
-        return False
-    table = [_cells(row, delimiter) for row in rows if not _is_comment(row)]
-    marked = [cell for cells in table for cell in cells if "," in cell and _NUMBER.fullmatch(cell)]
-    if marked and all(map(_THOUSANDS.fullmatch, marked)):
-        # A program that writes three decimals writes them all down a column, but only large numbers have thousands.
-        for column in zip(*(cells for cells in table if len(cells) >= 3), strict=False):
-            if any("," in cell for cell in column) and any(re.fullmatch(r"[-+]?[\d.]+", cell) for cell in column):
-                raise malformed(f"{marked[0]!r} could have a decimal comma or be in thousands; write plain numbers")
-    return bool(marked)
+    cells = (cell for row in rows if "," in row and not _is_comment(row) for cell in _cells(row, delimiter))
+    return any("," in cell and _NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _check_thousands(rows: list[str], delimiter: str) -> None:
+    """A program that writes three decimals writes them all down a column, but only large numbers have thousands."""
+    rows = [row for row in rows if not _is_comment(row)]
+    text = "\n".join(rows)
+    from_spreadsheet = delimiter == ";" or "\t" in text
+    for mark in "" if delimiter == "," else ",." if from_spreadsheet else ",":
+        if mark not in text or re.search(rf"\d\{mark}(?!\d{{3}}\b)\d", text):
+            continue
+        table = [cells for row in rows if len(cells := _cells(row, delimiter)) >= 3]
+        marked = [cell for cells in table for cell in cells if mark in cell and _NUMBER.fullmatch(cell)]
+        if all(map(_THOUSANDS.fullmatch, marked)):
+            for column in zip(*table, strict=False):
+                numbers = list(filter(_NUMBER.fullmatch, column))
+                if 0 < len(doubtful := [cell for cell in numbers if mark in cell]) < len(numbers):
+                    fix = "save the table without thousands, or with decimals in every row"
+                    raise malformed(f"the {mark!r} in {doubtful[0]!r} could mark decimals or thousands: {fix}")
 
 
 def _mask_quoted(content: NDArray[np.uint8], origin: int, delimiter: bytes) -> NDArray[np.uint8]:

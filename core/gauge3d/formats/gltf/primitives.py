@@ -68,7 +68,8 @@ def read_part(gltf: Container, placed: Placed) -> Part:
     uvs = attributes.get(base.coordinates) if base.mapping else None
     uvs = None if uvs is None else base.transformed(uvs)
     if placed.joints is not None:
-        points, normals = _moved(_blended(attributes, placed.joints), points, normals)
+        one_by_one = (None if each is None else each[:, None] for each in (points, normals))
+        points, normals = _moved(_blended(attributes, placed.joints), *one_by_one)
     if attributes.decoded is not None and placed.mode >= TRIANGLES:
         order, mode = np.ravel(getattr(attributes.decoded, "faces", np.empty(0, int))), TRIANGLES
     else:
@@ -96,13 +97,13 @@ def _blended(attributes: _Attributes, joints: Matrices) -> Matrices:
     return np.where(sums != 0, total / sums, np.eye(4))
 
 
-def _moved(matrices: Matrices, points: NDArray[Any], normals: NDArray[Any] | None) -> tuple[Any, Any]:
-    """Points and normals under matrices, which broadcast against them."""
-    linear = matrices[..., :3, :3]
-    points = np.einsum("...ij,...j->...i", linear, points) + matrices[..., :3, 3]
+def _moved(matrices: Matrices, points: Any, normals: Any) -> tuple[Any, Any]:
+    """Points and normals under each of k matrices, end to end. They are (n, 3), or (k, n, 3) for one set each."""
+    linear = matrices[:, :3, :3]
+    points = (points @ linear.transpose(0, 2, 1) + matrices[:, None, :3, 3]).reshape(-1, 3)
     if normals is not None:
-        normals = np.einsum("...ji,...j->...i", np.linalg.pinv(linear), normals)
-        normals /= np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-300)
+        normals = (normals @ np.linalg.pinv(linear)).reshape(-1, 3)
+        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
     return points, normals
 
 
@@ -110,13 +111,12 @@ def _copied(part: Part, matrices: Matrices) -> Part:
     """One copy of a part under each matrix."""
     if len(matrices) == 1 and (matrices == np.eye(4)).all():
         return part
-    points, normals = _moved(matrices[:, None], part.points, part.normals)
+    points, normals = _moved(matrices, part.points, part.normals)
     mirrored = np.linalg.det(matrices[:, :3, :3])[:, None, None] < 0
     starts = len(part.points) * np.arange(len(matrices))[:, None, None]
     faces = np.where(mirrored, part.faces[:, ::-1], part.faces) + starts
     colors, uvs = (None if each is None else np.tile(each, (len(matrices), 1)) for each in (part.colors, part.uvs))
-    normals = None if normals is None else normals.reshape(-1, 3)
-    return Part(points.reshape(-1, 3), faces.reshape(-1, 3), colors, normals, uvs, part.material, part.base)
+    return Part(points, faces.reshape(-1, 3), colors, normals, uvs, part.material, part.base)
 
 
 def _triangles(order: NDArray[Any], mode: int) -> NDArray[Any]:
