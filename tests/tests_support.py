@@ -1,6 +1,7 @@
 """Helpers that test processes share."""
 
 from contextlib import contextmanager
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from gauge3d import Mesh, Options, PointCloud
 from gauge3d.geometry.mesh import Texture
 from gauge3d.geometry.sample import sample_cloud, sample_mesh
-from gauge3d.metrics import METRICS, by_module, load_module
+from gauge3d.metrics import METRICS, by_module, gauge, load_module
 from gauge3d.metrics.mpeg.comparison import Comparer
 from gauge3d.metrics.mpeg.conditions import Conditions
 from gauge3d.metrics.mpeg.peak import spacing_range
@@ -79,7 +80,10 @@ def exercise_kernels(device, count=300):
 
     for module, metrics in by_module(METRICS).items():
         on_meshes = any("faces" in METRICS[metric].needs for metric in metrics)
-        measure(awkward_meshes(count) if on_meshes else awkward_pair(count), module, metrics)
+        if module != "gauge":
+            measure(awkward_meshes(count) if on_meshes else awkward_pair(count), module, metrics)
+    with patch.object(gauge, "choose_centres", partial(gauge.choose_centres, most=count // 8)):
+        measure(awkward_pair(max(count, 160)), "gauge", ["gauge"])
     if count >= 1000:  # The awkward pair has only two MS-ISSM anchors. Many would take too long in the simulator.
         ball = sample_cloud(count)
         measure((ball, PointCloud(ball.points[::2], ball.colors[::2] & 0xF0)), "msissm", ["msissm"])

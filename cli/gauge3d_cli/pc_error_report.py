@@ -16,6 +16,7 @@ from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions, Duplicates, 
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
 from gauge3d.metrics.mpeg.merging import Merged
 from gauge3d.metrics.mpeg.peak import spacing_range
+from gauge3d.metrics.mpeg.reflectance import is_whole
 from gauge3d.metrics.selfcheck import check_device
 from gauge3d.metrics.subject import Subject
 
@@ -38,8 +39,12 @@ def report(args: argparse.Namespace) -> Iterator[str]:
     planes = carrier.cloud.has("normals")
     colors = bool(args.color) and a.cloud.colors is not None and b.cloud.colors is not None
     lidar = bool(args.lidar) and a.cloud.reflectance is not None and b.cloud.reflectance is not None
-    if carrier is not a and not planes:
+    if args.inputNorm and not planes:
         raise InputError(f"{args.inputNorm}, given for the normals, has none", "missing_attribute")
+    for path in (args.fileA, args.fileB) if lidar else ():
+        values = subjects[path].cloud.reflectance
+        if values is not None and not (is_whole(values) and 0 <= values.min() <= values.max() <= REFLECTANCE_PEAK):
+            raise InputError(f"{path}: pc_error's reflectance is whole numbers up to 65535; gauge3d score takes others")
     rules = Conditions(
         Duplicates(args.dropdups), TiedColor(args.neighborsProc), bool(args.averageNormals), ColorSpace(args.mseSpace)
     )
@@ -55,7 +60,7 @@ def report(args: argparse.Namespace) -> Iterator[str]:
     yield from _loaded(a, reference, rules, "file 1")
     if carrier is not a:
         yield from _loaded(carrier, reference, rules, "normal 1")
-    elif args.inputNorm and planes:
+    elif args.inputNorm:
         yield "Normals loaded from file1."
     yield from _loaded(b, distorted, rules, "file 2")
     peak = spacings[1] if spacings else _single(args.resolution)

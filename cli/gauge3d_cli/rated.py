@@ -28,6 +28,12 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--contents", metavar="NAME,...", help="the contents of a .mat file, one for each equal run of its rows"
     )
+    parser.add_argument(
+        "--ladders",
+        type=Path,
+        metavar="FILE",
+        help="for --recipe gauge: a CSV file of unrated stimuli in a known order, with content, ladder and step",
+    )
     add_device_flag(parser)
     parser.add_argument("--seed", type=whole_number(0), default=0, help="seed of all random numbers (default: 0)")
     parser.add_argument("--force", action="store_true", help="replace output files that exist")
@@ -47,6 +53,7 @@ def keywords_from(args: argparse.Namespace) -> dict[str, Any]:
     """The shared arguments, as the library's `train` and `evaluate` take them."""
     return {
         "tables": args.tables,
+        "ladders": args.ladders,
         "scale": args.scale,
         "contents": args.contents and args.contents.split(","),
         "device": device_from(args),

@@ -20,7 +20,7 @@ def _form(option: Option) -> dict[str, Any]:
         bool: {"action": argparse.BooleanOptionalAction if option.default else "store_true"},
         Path: {"metavar": "FILE"},
     }
-    return forms.get(option.type, {"type": option.type}) | listed
+    return forms.get(option.type, {"type": option.type, "action": "append" if option.repeatable else "store"}) | listed
 
 
 def add_scoring_flags(parser: argparse.ArgumentParser) -> None:

@@ -39,11 +39,12 @@ def print_results(results: Sequence[Result]) -> None:
 
 def _about(result: Result) -> list[str]:
     lines = [f"reference: {result.reference['name']}, {result.reference['points']:,} points; device: {result.device}"]
-    for details in result.details.values():
+    for metric, details in result.details.items():
         if "model" in details:
             lines.append(f"model: {details['model']}")
         if "peak_source" in details:
-            lines.append(f"peak: {details['peak']:.9g} ({details['peak_source']})")
+            title = "reflectance peak" if metric == "reflectance" else "peak"
+            lines.append(f"{title}: {details['peak']:.9g} ({details['peak_source']})")
         if "normals" in details:
             lines.append(f"normals: {details['normals']}")
     lines += [f"skipped {metric}: {reason}" for metric, reason in result.skipped.items()]

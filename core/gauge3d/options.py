@@ -40,9 +40,9 @@ MESH_OPTIONS = (
 
 # The usual test conditions by name. Each gives values to the options that are left at their defaults.
 PRESETS: dict[str, dict[str, Any]] = {
-    "gpcc": {},
+    "gpcc": {"reflectance_peak": 65535},
     "kitti": {"peak": 59.70},
-    "ford": {"peak": 30000},
+    "ford": {"peak": 30000, "reflectance_peak": 65535},
 }
 _PRESET = Option("preset", str, "the usual test conditions of this name; other options win", choices=tuple(PRESETS))
 

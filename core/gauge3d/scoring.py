@@ -1,11 +1,11 @@
 """Score distorted inputs against a reference: the one route of the library, the command and the workers."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,16 +16,22 @@ from gauge3d.errors import InputError, blame, check_choice
 from gauge3d.formats.file import File, parse
 from gauge3d.formats.loading import Input, read_ahead
 from gauge3d.formats.source import Source
+from gauge3d.geometry.base import Box
 from gauge3d.geometry.overlap import check_overlap
 from gauge3d.geometry.sample import sample_mesh
+from gauge3d.geometry.strays import find_strays
 from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module, options_of
 from gauge3d.metrics.base import LocalErrors, Measurement, Prepared
+from gauge3d.metrics.choosing import Choice, default_metrics
 from gauge3d.metrics.facts import Option
+from gauge3d.metrics.modelled import chosen_models
 from gauge3d.metrics.samples import sample_meshes, sample_runs
 from gauge3d.metrics.selfcheck import check_device
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import OPTIONS, Options
 from gauge3d.result import Result
+
+Outcome = TypeVar("Outcome")
 
 # A batch of distorted inputs is finished when it is this long or this old, so that progress keeps coming.
 _BATCH_INPUTS, _BATCH_SECONDS = 16, 0.25
@@ -72,23 +78,29 @@ class Scorer:
         self._device = get_device(device)
         self._reference = self.load(reference, "reference")
         geometry = self._reference.take()
-        with blame(self._reference.name):
-            subject = Subject(geometry, self._device)
-        self._geometry, self._box = geometry, subject.box
-        wanted = self._options.metrics or [name for name, metric in METRICS.items() if geometry.kind in metric.default]
-        self._metrics, self._skipped = self._supported(wanted, subject, self._reference.name)
-        self._prepared: dict[str, Prepared] = {}
-        scouts.expect(by_module(self._metrics), [geometry.points.dtype.name])
-        for module, metrics in by_module(self._metrics).items():
+        name = self._reference.name
+        with blame(name):
+            subject, self._strays = Subject(geometry, self._device), find_strays(geometry)
+            if self._strays:
+                subject.leave_out(self._strays)
+                self._reference.notes.append(self._strays.note(name, geometry.kind))
+        self._geometry, self._bulk, self._box = geometry, subject.bulk.geometry, subject.bulk.box
+        chosen_models(self._options.model)  # Checked even if no metric takes them.
+        self._choice = Choice(self._options.metrics or default_metrics(geometry), bool(self._options.metrics))
+        self._choice.check_attributes(geometry, name, geometry, name)
+        scouts.expect(by_module(self._choice.metrics), [geometry.points.dtype.name])
+
+        def prepare(module: str, subject: Subject, metrics: list[str]) -> Prepared:
             check_device(self._device, module)
-            values = {name: getattr(self._options, name) for name in options_of(module)}
-            with blame(self._reference.name):
-                self._prepared[module] = load_module(module)(subject, metrics, values)
+            values = {option: getattr(self._options, option) for option in options_of(module)}
+            return load_module(module)(subject, metrics, values)
+
+        self._prepared = _for_each_module(self._choice, subject, name, prepare)
 
     @property
     def nbytes(self) -> int:
         """The size of the arrays that this keeps, on the host and the device."""
-        return array_bytes([self._geometry, self._prepared])
+        return array_bytes([self._geometry, self._bulk, self._prepared])
 
     def load(self, source: "Source | Input", role: str) -> Input:
         """Start to read a source as the options say."""
@@ -115,60 +127,32 @@ class Scorer:
         """Where an input differs from the reference. `kind` is a key of `ERROR_MAPS`, whose metric must be in use."""
         check_choice("error map", kind, tuple(ERROR_MAPS))
         metric, file = ERROR_MAPS[kind], self.load(distorted, "distorted")
-        if metric not in self._metrics:
-            reason = self._skipped.get(metric, "it is not among the metrics")
+        if metric not in self._choice.metrics:
+            reason = self._choice.skipped.get(metric, "it is not among the metrics")
             raise InputError(f"the {kind} map needs {metric}, but {reason}", "invalid_option")
         subject = self._load(file)
-        self._supported([metric], subject, file.name)
+        Choice([metric], True).check_attributes(subject.geometry, file.name, self._geometry, self._reference.name)
         with blame(file.name):
-            return self._prepared[METRICS[metric].module].local_errors(subject, kind)
+            return self._prepared[METRICS[metric].module].local_errors(_as_seen_by(metric, subject), kind)
 
     def _load(self, distorted: Input) -> Subject:
-        geometry = distorted.take()
-        if not self._options.any_frame:
-            with blame(distorted.name):
-                check_overlap(self._geometry, geometry)
-        return Subject(geometry, self._device, self._box)
-
-    def _supported(self, metrics: Sequence[str], subject: Subject, name: str) -> tuple[list[str], dict[str, str]]:
-        """The metrics that an input has the attributes for, and why it lacks the others."""
-        note = subject.geometry.color_note
-        skipped = {
-            metric: f"{name} has no {attribute}" + (f" ({note})" if note and attribute == "colors" else "")
-            for metric in metrics
-            for attribute in METRICS[metric].needs
-            if not subject.geometry.has(attribute)
-        }
-        if skipped and (self._options.metrics or len(skipped) == len(metrics)):
-            metric, reason = next(iter(skipped.items()))
-            raise InputError(f"{reason}, which {metric} needs", "missing_attribute")
-        if doubt := self._doubt_of_colors(subject, name):
-            colored = [metric for metric in metrics if "colors" in METRICS[metric].needs and metric not in skipped]
-            skipped |= dict.fromkeys(colored, doubt)
-            if colored and (self._options.metrics or len(skipped) == len(metrics)):
-                raise InputError(doubt, "ambiguous_colors")
-        return [metric for metric in metrics if metric not in skipped], skipped
-
-    def _doubt_of_colors(self, subject: Subject, name: str) -> str | None:
-        """Why an input's colours cannot be set against the reference's. Two glTFs can be taken to store them alike."""
-        if subject.geometry.colors_may_be_linear == self._geometry.colors_may_be_linear:
-            return None
-        return (
-            f"the vertex colours of {name if subject.geometry.colors_may_be_linear else self._reference.name} could be "
-            "linear, as glTF's specification says, or sRGB, as trimesh writes them; say which with --gltf-colors"
-        )
+        subject = Subject(distorted.take(), self._device, self._box)
+        with blame(distorted.name):
+            if self._strays:
+                subject.leave_out(self._strays, self._box)
+            if not self._options.any_frame:
+                check_overlap(self._bulk, subject.bulk.geometry)
+        return subject
 
     def _start(self, distorted: Input) -> _Item:
         item, start = _Item(distorted), time.perf_counter()
         try:
-            subject = self._load(distorted)
-            supported, skipped = self._supported(self._metrics, subject, distorted.name)
-            with blame(distorted.name):
-                item.parts = {
-                    module: self._prepared[module].score(subject, metrics)
-                    for module, metrics in by_module(supported).items()
-                }
-            item.metrics, item.skipped = supported, self._skipped | skipped
+            subject, choice = self._load(distorted), Choice(self._choice.metrics, bool(self._options.metrics))
+            choice.check_attributes(subject.geometry, distorted.name, self._geometry, self._reference.name)
+            item.parts = _for_each_module(
+                choice, subject, distorted.name, lambda module, *rest: self._prepared[module].score(*rest)
+            )
+            item.metrics, item.skipped = choice.metrics, self._choice.skipped | choice.skipped
         except InputError as error:
             item.error = error
         item.seconds = time.perf_counter() - start
@@ -204,6 +188,8 @@ class Scorer:
         """What the metric says, with its version and the options that it was given, for a baseline to compare."""
         info = METRICS[metric]
         details = {"version": info.version} | measurement.details.get(metric, {})
+        if self._strays and not _counts_strays(metric, self._geometry.kind):
+            details["strays"] = len(self._strays.points)
         for option in info.options:
             if option.name not in details:
                 details[option.name] = self._recorded(option)
@@ -220,10 +206,36 @@ class Scorer:
         return list(value) if isinstance(value, tuple) else value
 
 
+def _counts_strays(metric: str, kind: str) -> bool:
+    """A mesh's never count: one face to a far vertex could hold more samples than all the rest."""
+    return METRICS[metric].counts_strays and kind != "mesh"
+
+
+def _as_seen_by(metric: str, subject: Subject) -> Subject:
+    return subject if _counts_strays(metric, subject.kind) else subject.bulk
+
+
+def _for_each_module(
+    choice: Choice, subject: Subject, name: str, work: Callable[[str, Subject, list[str]], Outcome]
+) -> dict[str, Outcome]:
+    """Do the work for each module and its metrics. Those for which the input is too small are skipped."""
+    outcomes = {}
+    for module, metrics in by_module(choice.metrics).items():
+        try:
+            with blame(name):
+                outcomes[module] = work(module, _as_seen_by(metrics[0], subject), metrics)
+        except InputError as error:
+            if error.code != "cloud_too_small":
+                raise
+            choice.skip(metrics, error)
+    return outcomes
+
+
 def warm_up(device: str = "auto") -> None:
     """Compile the kernels, or load them from the cache, so that no later call waits for that."""
     from gauge3d.metrics.mpeg.peak import spacing_range
     from gauge3d.spatial.index import index_points
+    from gauge3d.spatial.lexical import lexical_order
 
     scouts.expect(by_module(METRICS), ["float32", "float64"])
     for content in _SAMPLE_FILES:
@@ -235,4 +247,6 @@ def warm_up(device: str = "auto") -> None:
         score(*sample_meshes((), dtype), ["d2"], device, any_frame=True)  # Point metrics sample a mesh first.
     small = sample_mesh(200)
     score(small, small, ["tpdmvs"], device, saliency=OPTIONS["saliency"].choices)
+    scattered = np.random.default_rng(0).random((9, 3)) * (1e-9, 1, 1)  # `gauge` sorts only larger clouds like this.
+    lexical_order(get_device(device), get_device(device).upload(scattered), Box(np.zeros(3), np.ones(3)))
     spacing_range(get_device(device), index_points(get_device(device), small.points)[0].forest)

@@ -10,6 +10,8 @@ from gauge3d_models.ratings import Ratings, groups
 from gauge3d_models.training import COVERAGE, Trained
 
 PROMISES = {
+    "gauge": "The score is exactly 1 for identical clouds. Its base never rises as a difference grows; a correction, "
+    "if ladders were given, moves it by at most 0.125.",
     "monotone": "The score is exactly 1 for identical clouds and falls as any feature grows.",
     "paper": "The score is not monotone in the features, nor 1 for identical clouds. Do not gate a rate sweep on it.",
 }
@@ -47,12 +49,18 @@ def model_card(name: str, sha256: str, trained: Trained, ratings: Ratings) -> st
         "",
         f"- Recipe: {info['architecture']} ({info['chosen']}), seed {info['seed']}",
         f"- Interval: the score ± {info['margin']:.3f}, sized to hold {COVERAGE:.0%} of held-out ratings",
+        "- Ceiling: the score is kept low if parts are missing, points stray or colours have shifted",
         f"- SHA-256: `{sha256}`",
         "",
         "## Training data",
         "",
         f"Contents: {', '.join(map(_escape, info['contents']))}. Scores of unlike content are extrapolations.",
         "",
+        *(
+            [f"Unrated ladders: {', '.join(map(_escape, unrated))}.", ""]
+            if (unrated := info["ladder_contents"])
+            else []
+        ),
         "| Data set | Stimuli | Scale | Held-out SROCC | Held-out RMSE (0 to 1) |",
         "|---|---|---|---|---|",
         *table,

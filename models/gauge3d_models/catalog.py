@@ -2,16 +2,19 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-DEFAULT_MODEL = "msissm-v1"
+from gauge3d_models.header import read_header
+
+DEFAULT_MODELS = {"gauge": "gauge-v1", "msissm": "msissm-v2"}  # By the metric that each serves.
 SUFFIX = ".safetensors"
 SHIPPED = Path(__file__).parent / "weights"
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 # Covers later releases too, so that an upgrade never changes what a user's name means.
-_RESERVED = re.compile(r"msissm-(paper-)?v\d+", re.IGNORECASE)
+_RESERVED = re.compile(r"(gauge|msissm|msissm-paper)-v\d+", re.IGNORECASE)
 
 
 class ModelError(ValueError):
@@ -39,7 +42,15 @@ def list_models(folder: Path | None = None) -> list[dict[str, Any]]:
     names = _names_in(SHIPPED)
     if folder is not None:
         names += [name for name in _names_in(folder) if not is_reserved(name)]
-    return [{"name": name, "shipped": is_reserved(name), "default": name == DEFAULT_MODEL} for name in names]
+    return [
+        {
+            "name": name,
+            "metric": metric_served(find_model(name, folder)),
+            "shipped": is_reserved(name),
+            "default": name in DEFAULT_MODELS.values(),
+        }
+        for name in names
+    ]
 
 
 def find_model(name: str, folder: Path | None = None) -> Path:
@@ -48,6 +59,24 @@ def find_model(name: str, folder: Path | None = None) -> Path:
     if home is not None and is_name(name) and (path := home / (name + SUFFIX)).is_file():
         return path
     raise ModelError(f"unknown model {name!r}; choose from {', '.join(item['name'] for item in list_models(folder))}")
+
+
+def find_models(names: str | Sequence[str] | None, folder: Path | None = None) -> list[Path]:
+    """The files of one model or of several, of which no two may serve one metric."""
+    found: dict[str, Path] = {}
+    for name in [names] if isinstance(names, str) else names or []:
+        path = find_model(name, folder)
+        if found.setdefault(metric := metric_served(path) or name, path) != path:
+            raise ModelError(f"the models {found[metric].stem} and {name} both serve {metric}; name one")
+    return list(found.values())
+
+
+def metric_served(path: Path) -> str | None:
+    """From the file's header alone; None if that is damaged, which loading the model will explain."""
+    try:
+        return str(read_header(path.read_bytes())["metric"])
+    except (OSError, KeyError, TypeError, ValueError):
+        return None
 
 
 def _names_in(folder: Path) -> list[str]:

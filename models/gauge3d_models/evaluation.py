@@ -12,7 +12,7 @@ from gauge3d_models.agreement import CRITERIA, bootstrap, criteria, defined_colu
 from gauge3d_models.catalog import ModelError
 from gauge3d_models.features import Floats
 from gauge3d_models.network import run_network
-from gauge3d_models.ratings import Mask, Ratings, groups
+from gauge3d_models.ratings import Ladders, Mask, Ratings, groups
 from gauge3d_models.training import RECIPES, train
 
 
@@ -44,8 +44,9 @@ def retrained_folds(
     seed: int = 0,
     interval: bool = False,
     progress: bool = False,
+    ladders: Ladders | None = None,
 ) -> Iterator[Fold]:
-    """Train for each fold on `pool` (by default `ratings` itself) without the fold's contents."""
+    """Train for each fold on `pool` (by default `ratings` itself) without the fold's contents, in ladders too."""
     pool = ratings if pool is None else pool
     needed = 2 if interval or RECIPES[recipe].chooses else 1
     fitted: dict[bytes, tuple[Floats, float | None, str]] = {}  # Folds that take nothing from the pool share one fit.
@@ -53,11 +54,12 @@ def retrained_folds(
         rows = ~np.isin(pool.content, ratings.content[test])
         if (left := len(groups(pool.content[rows]))) < needed:
             raise ModelError(f"too few contents: a fold leaves {left} to train on, and this recipe needs {needed}")
-        if rows.tobytes() not in fitted:
-            trained = train(pool[rows], recipe, seed, interval)
-            scores = run_network(trained.network, ratings.values)
-            fitted[rows.tobytes()] = scores, trained.info["margin"], trained.info["chosen"]
-        yield Fold(test, *fitted[rows.tobytes()])
+        steps = ladders.without(ratings.content[test]) if ladders else None
+        if (key := rows.tobytes() + (steps.content.tobytes() if steps else b"")) not in fitted:
+            trained = train(pool[rows], recipe, seed, interval, ladders=steps)
+            scores = run_network(trained.network, ratings.values, ratings.ceiling)
+            fitted[key] = scores, trained.info["margin"], trained.info["chosen"]
+        yield Fold(test, *fitted[key])
 
 
 def evaluate(ratings: Ratings, folds: Iterable[Fold], mapping: str = "logistic") -> Evaluation:

@@ -5,11 +5,12 @@ from itertools import product
 from typing import Any
 
 FORMAT = 2
+CEILING = 1  # The version of the ceiling that new models are kept under. A model with 0 has none.
 KEY = "gauge3d"  # Of safetensors' metadata. With a second key, equal models could have unequal hashes.
 
-# Format 1 had neither key, as it served only these features.
+# Format 1 had none of these keys.
 _FORMAT_1_AXES = ("luma", "chroma", "curvature"), ("high", "medium", "low"), ("a", "b", "c", "d", "omega")
-_FORMAT_1 = {"metric": "msissm", "features": list(map("_".join, product(*_FORMAT_1_AXES)))}
+_FORMAT_1 = {"metric": "msissm", "ceiling": 0, "features": list(map("_".join, product(*_FORMAT_1_AXES)))}
 
 
 def read_header(data: bytes) -> dict[str, Any]:

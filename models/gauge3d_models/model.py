@@ -14,19 +14,23 @@ from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 
 from gauge3d_models.catalog import SHIPPED, SUFFIX, ModelError, find_model, is_name, is_reserved, user_folder
+from gauge3d_models.extras import require_torch
 from gauge3d_models.features import FeatureSet, Floats
-from gauge3d_models.header import FORMAT, KEY, read_header
+from gauge3d_models.gauge import GaugeNetwork
+from gauge3d_models.header import CEILING, FORMAT, KEY, read_header
 from gauge3d_models.monotone import MonotoneNetwork
 from gauge3d_models.network import Network, Weights, is_finite, run_network
 
 
 def _paper_network(weights: Weights, names: Sequence[str]) -> Network:
-    from gauge3d_models.paper import PaperNetwork  # It alone needs torch.
+    require_torch("a model of the recipe paper", ModelError)
+    from gauge3d_models.paper import PaperNetwork
 
     return PaperNetwork(weights, names)
 
 
 ARCHITECTURES: dict[str, Callable[[Weights, Sequence[str]], Network]] = {
+    "gauge": GaugeNetwork,
     "monotone": MonotoneNetwork,
     "paper": _paper_network,
 }
@@ -51,19 +55,24 @@ class Model:
     margin: float
     info: dict[str, Any]
 
-    def predict(self, features: Mapping[str, ArrayLike]) -> Prediction:
+    @property
+    def has_ceiling(self) -> bool:
+        """Whether its scores are kept low for kinds of damage that no rated stimulus has."""
+        return bool(self.info["ceiling"])
+
+    def predict(self, features: Mapping[str, ArrayLike], ceilings: ArrayLike = 1.0) -> Prediction:
         """Score a column of values, or a single one, for each feature's name: on the CPU, in float64."""
         rows = self.features.table(features)
         if not (np.isfinite(rows) & (rows >= 0)).all():
             raise ModelError("features must be finite and not negative")
-        score = run_network(self.network, rows)
+        score = run_network(self.network, rows, ceilings if self.has_ceiling else 1.0)
         return Prediction(score, np.maximum(score - self.margin, 0.0), np.minimum(score + self.margin, 1.0))
 
 
 def serialise(network: Network, info: dict[str, Any]) -> bytes:
-    """The bytes of a model file. `info` must hold `metric`, `features`, `architecture` and the interval's `margin`."""
+    """The bytes of a model file. `info` must hold `metric`, `features`, `architecture`, `ceiling` and `margin`."""
     tensors = {key: value.astype(np.float32, order="C") for key, value in network.weights.items()}
-    return safetensors.numpy.save(tensors, {KEY: json.dumps({"format": FORMAT} | info, allow_nan=False)})
+    return safetensors.numpy.save(tensors, {KEY: json.dumps(info | {"format": FORMAT}, allow_nan=False)})
 
 
 def load_model(name_or_path: str | Path) -> Model:
@@ -88,7 +97,7 @@ def _load(path: Path, _version: tuple[int, ...]) -> Model:
     try:
         tensors = safetensors.numpy.load(data)
         info = read_header(data)
-        if info["format"] > FORMAT or info["architecture"] not in ARCHITECTURES:
+        if info["format"] > FORMAT or info["ceiling"] > CEILING or info["architecture"] not in ARCHITECTURES:
             raise ModelError(f"{path.name} was written by a newer release of gauge3d; upgrade to use it")
         features = FeatureSet(str(info["metric"]), tuple(map(str, info["features"])))
         network = ARCHITECTURES[info["architecture"]](tensors, features.names)

@@ -15,7 +15,7 @@ Labels = NDArray[np.str_]
 Scale = tuple[float, float]
 
 USUAL_SCALES: tuple[Scale, ...] = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
-_COLUMNS = ("dataset", "content", "distortion", "mos", "mos_min", "mos_max", "values")
+_COLUMNS = ("dataset", "content", "distortion", "mos", "mos_min", "mos_max", "values", "ceiling")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Ratings:
     mos_min: Floats
     mos_max: Floats
     values: Floats
+    ceiling: Floats  # 1, unless the features were computed from the clouds.
     features: FeatureSet | None = None
 
     def __len__(self) -> int:
@@ -43,10 +44,37 @@ class Ratings:
         return (self.mos - self.mos_min) / (self.mos_max - self.mos_min)
 
     def folds(self, limit: int | None = None) -> list[Mask]:
-        """The test rows of each fold: one content each, or contents dealt in order of name into `limit` folds."""
-        contents, index = np.unique(self.content, return_inverse=True)
-        count = min(len(contents), limit or len(contents))
-        return [index % count == fold for fold in range(count)]
+        """The test rows of each fold: one content each, or else contents dealt into `limit` folds.
+
+        They are dealt by data set and then by name, so that no fold takes much of one data set.
+        """
+        contents = list(
+            dict.fromkeys(name for rows in groups(self.dataset).values() for name in sorted(self.content[rows]))
+        )
+        if limit is None or limit >= len(contents):
+            return [self.content == name for name in sorted(contents)]
+        return [np.isin(self.content, contents[fold::limit]) for fold in range(limit)]
+
+
+@dataclass(frozen=True)
+class Ladders:
+    """Unrated stimuli whose order is known. Each row is one step: the features before it, and after more damage."""
+
+    content: Labels
+    before: Floats
+    after: Floats
+
+    def __len__(self) -> int:
+        return len(self.content)
+
+    def without(self, contents: Labels) -> "Ladders":
+        kept = ~np.isin(self.content, contents)
+        return Ladders(self.content[kept], self.before[kept], self.after[kept])
+
+
+def content_labels(names: Sequence[str]) -> Labels:
+    """One content must stay in one fold, however each table spells it."""
+    return np.array([" ".join(name.casefold().split()) for name in names])
 
 
 def make_ratings(
@@ -71,13 +99,13 @@ def make_ratings(
     rows = len(mos)
     return Ratings(
         dataset=np.full(rows, name),
-        # One content must stay in one fold, however each data set spells it.
-        content=np.array([" ".join(label.casefold().split()) for label in content]),
+        content=content_labels(content),
         distortion=np.array(distortion or ["unspecified"] * rows),
         mos=mos,
         mos_min=np.full(rows, float(holding[0][0])),
         mos_max=np.full(rows, float(holding[0][1])),
         values=values,
+        ceiling=np.ones(rows),
         features=features,
     )
 

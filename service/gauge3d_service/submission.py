@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
+from types import GenericAlias
 from typing import Annotated, Any
 
 from fastapi import Request
@@ -17,7 +18,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from gauge3d import InputError, Options
 from gauge3d.metrics.facts import Option
 from gauge3d.options import OPTIONS
-from gauge3d_models.catalog import ModelError, find_model
+from gauge3d_models.catalog import ModelError, find_models
 from gauge3d_service.admission import check_stored
 from gauge3d_service.backend import Backend
 from gauge3d_service.guard import media_type
@@ -52,12 +53,14 @@ _AS_SENT: dict[type, Any] = {list: Sequence[str], Path: FileReference}
 def _field(option: Option) -> tuple[Any, Any]:
     """An option as a field of a request."""
     kind = _AS_SENT.get(option.type, option.type)
+    if option.repeatable:
+        kind |= GenericAlias(list, kind)
     return kind | None if option.default is None else kind, Field(option.default, description=option.help)
 
 
 OPTION_FIELDS: dict[str, Any] = {name: _field(option) for name, option in OPTIONS.items()}
 _FILES = ("reference", "distorted", *FILE_OPTIONS)
-_LISTS = [name for name, option in OPTIONS.items() if option.type is list]
+_LISTS = [name for name, option in OPTIONS.items() if option.type is list or option.repeatable]
 _SINGULARS = {option.word: name for name, option in OPTIONS.items()}
 
 JobRequest: type[BaseModel] = create_model(
@@ -163,13 +166,13 @@ def _check(request: BaseModel, backend: Backend, team: str) -> Work:
 
 
 def check_options(options: dict[str, Any], backend: Backend) -> None:
-    """Check that the options are sound, and that this server has their model."""
-    Options(**options)
-    if "model" in options:
-        try:
-            find_model(options["model"], backend.settings.models)
-        except ModelError as error:
-            raise InputError(str(error), "invalid_option") from None
+    """Check that the options are sound, and that this server has their models."""
+    if model := Options(**options).model:
+        options["model"] = model  # A form gives even one model as a list.
+    try:
+        find_models(model, backend.settings.models)
+    except ModelError as error:
+        raise InputError(str(error), "invalid_option") from None
 
 
 def _too_many(backend: Backend) -> RequestError:

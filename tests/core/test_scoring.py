@@ -38,7 +38,7 @@ def test_a_result_names_its_files_model_and_device(tmp_path, reference, decodes)
     result = gauge3d.score(tmp_path / "a.ply", str(tmp_path / "b.ply"), device="cpu")
     digest = hashlib.sha256((tmp_path / "b.ply").read_bytes()).hexdigest()
     assert result.distorted == {"name": "b.ply", "sha256": digest, "points": len(decodes[1])}
-    assert (result.device, result.details["msissm"]["model"], result.skipped) == ("cpu", "msissm-v1", {})
+    assert (result.device, result.details["msissm"]["model"], result.skipped) == ("cpu", "msissm-v2", {})
     assert list(result.details) == ["msissm", "d1", "d2", "color"]
     assert result.scores == gauge3d.score(reference, decodes[1]).scores
 

@@ -48,6 +48,14 @@ def survey():
     return scan(np.array([500_000, 4_200_000, 100]))
 
 
+def ruined():
+    """The voxels with a part lost, some fog and a tint, so that the ceiling decides."""
+    random, (reference, decode) = np.random.RandomState(3), voxels()
+    kept = decode.points[:, 0] < 105
+    points = np.vstack([decode.points[kept], np.rint(random.uniform(0, 120, (300, 3)))])
+    return reference, PointCloud(points, _paint(points, random, 5) // 8 * 7 + np.uint8([9, 12, 15]))
+
+
 def rings():
     """A painted mesh, and a coarser and noisy one."""
     random, meshes = np.random.RandomState(2), []
@@ -65,3 +73,4 @@ def rings():
 
 
 PAIRS = {make.__name__: cache(make) for make in (voxels, scan, survey, rings)}
+CEILING_PAIRS = {"ruined": cache(ruined)}

@@ -5,17 +5,30 @@ from pathlib import Path
 
 import gauge3d
 from gauge3d.metrics import METRICS
-from golden.pairs import PAIRS
+from golden.pairs import CEILING_PAIRS, PAIRS
 
 FILE = Path(__file__).with_name("scores.json")
 
 
-def measure(metric):
-    """The metric's scores on each pair that has what it needs."""
-    found = {}
-    for name, pair in PAIRS.items():
+# A case is a metric with its options. Where a default may change without a new version, the case names its value.
+CASES = {metric: (metric, {}) for metric in METRICS} | {
+    "gauge": ("gauge", {"model": "gauge-v1"}),
+    "msissm": ("msissm", {"model": "msissm-v1"}),
+    "msissm-v2": ("msissm", {"model": "msissm-v2"}),
+    "reflectance": ("reflectance", {"reflectance_peak": 65535}),
+}
+
+
+def version_of(case):
+    return str(METRICS[CASES[case][0]].version)
+
+
+def measure(case):
+    """Its scores on each pair that has what it needs."""
+    found, (metric, options) = {}, CASES[case]
+    for name, pair in (PAIRS | CEILING_PAIRS if case in ("gauge", "msissm-v2") else PAIRS).items():
         try:
-            found[name] = gauge3d.score(*pair(), [metric], "cpu").scores
+            found[name] = gauge3d.score(*pair(), [metric], "cpu", **options).scores
         except gauge3d.InputError as error:
             if error.code != "missing_attribute":
                 raise
@@ -24,7 +37,7 @@ def measure(metric):
 
 if __name__ == "__main__":
     pinned = json.loads(FILE.read_text()) if FILE.exists() else {}
-    for metric, info in METRICS.items():
-        if str(info.version) not in pinned.setdefault(metric, {}):
-            pinned[metric][str(info.version)] = measure(metric)
+    for case in CASES:
+        if version_of(case) not in pinned.setdefault(case, {}):
+            pinned[case][version_of(case)] = measure(case)
     FILE.write_text(json.dumps(pinned, indent=1) + "\n")

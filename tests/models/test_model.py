@@ -13,7 +13,7 @@ import pytest
 import gauge3d
 from gauge3d.datasets.tables import features_of
 from gauge3d.geometry.sample import sample_cloud
-from gauge3d_models.catalog import DEFAULT_MODEL, ModelError, find_model, list_models
+from gauge3d_models.catalog import DEFAULT_MODELS, ModelError, find_model, list_models
 from gauge3d_models.features import FeatureSet
 from gauge3d_models.model import load_model, serialise
 from gauge3d_models.training import train
@@ -64,13 +64,13 @@ def test_the_interval_surrounds_the_score_within_the_scale(name):
 
 
 def test_no_rows_give_no_scores():
-    assert load_model(DEFAULT_MODEL).predict(named(np.empty((0, 45)))).score.shape == (0,)
+    assert load_model(DEFAULT_MODELS["msissm"]).predict(named(np.empty((0, 45)))).score.shape == (0,)
 
 
 @pytest.mark.parametrize("features", [{"luma_high_a": 0}, named(np.full((1, 45), np.nan)), named(-np.ones((1, 45)))])
 def test_impossible_features_are_refused(features):
     with pytest.raises(ModelError, match="features must"):
-        load_model(DEFAULT_MODEL).predict(features)
+        load_model(DEFAULT_MODELS["msissm"]).predict(features)
 
 
 @pytest.mark.parametrize("recipe", ["monotone", "paper"])
@@ -113,14 +113,14 @@ def test_a_users_folder_adds_models_but_shadows_none(tmp_path, monkeypatch):
 
 def test_only_names_are_looked_up(tmp_path):
     (tmp_path / "models").mkdir()
-    shutil.copy(find_model(DEFAULT_MODEL), tmp_path / "outside.safetensors")
+    shutil.copy(find_model(DEFAULT_MODELS["msissm"]), tmp_path / "outside.safetensors")
     for name in ("../outside", str(tmp_path / "outside"), "", "msissm-v1\n", "a\0b", "x" * 500, "missing"):
         with pytest.raises(ModelError, match=r"unknown model .* choose from msissm-paper-v1, msissm-v1"):
             find_model(name, tmp_path / "models")
 
 
 def test_loading_is_cached_until_the_file_is_replaced(tmp_path):
-    path, shipped = tmp_path / "mine.safetensors", load_model(DEFAULT_MODEL)
+    path, shipped = tmp_path / "mine.safetensors", load_model(DEFAULT_MODELS["msissm"])
     path.write_bytes(serialise(shipped.network, shipped.info | {"margin": 0.1}))
     assert load_model(path) is load_model(str(path))
     (tmp_path / "new").write_bytes(serialise(shipped.network, shipped.info | {"margin": 0.2}))
@@ -139,14 +139,14 @@ def test_loading_is_cached_until_the_file_is_replaced(tmp_path):
     ],
 )
 def test_a_file_that_this_release_cannot_use_is_refused(tmp_path, change, message):
-    shipped = load_model(DEFAULT_MODEL)
+    shipped = load_model(DEFAULT_MODELS["msissm"])
     (tmp_path / "m.safetensors").write_bytes(serialise(shipped.network, shipped.info | change))
     with pytest.raises(ModelError, match=message):
         load_model(tmp_path / "m.safetensors")
 
 
 @pytest.mark.parametrize(
-    "content", [b"", pickle.dumps({"weights": [1.0]}), find_model(DEFAULT_MODEL).read_bytes()[:-9]]
+    "content", [b"", pickle.dumps({"weights": [1.0]}), find_model(DEFAULT_MODELS["msissm"]).read_bytes()[:-9]]
 )
 def test_an_empty_pickled_or_truncated_file_is_refused(tmp_path, content):
     (tmp_path / "m.safetensors").write_bytes(content)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gauge3d_models.catalog import DEFAULT_MODEL, find_model
+from gauge3d_models.catalog import DEFAULT_MODELS, find_model
 from service.harness import local_results, untimed
 
 BAD_FILES = ["truncated.ply", "empty.ply", "notes.ply", "tiny.ply"]
@@ -55,7 +55,7 @@ def test_a_job_with_nothing_scored_fails_with_its_first_error(server, clouds):
 
 def test_options_reach_the_scorer(server, clouds):
     (server.data_dir / "models").mkdir(exist_ok=True)
-    mine = shutil.copy(find_model(DEFAULT_MODEL), server.data_dir / "models" / "mine.safetensors")
+    mine = shutil.copy(find_model(DEFAULT_MODELS["msissm"]), server.data_dir / "models" / "mine.safetensors")
     assert "mine" in [model["name"] for model in server.http.get("/v1/models").json()["models"]]
     reference, decode = clouds / "reference.ply", clouds / "coarse.ply"
     job = server.finish(server.submit(reference, decode, metric="msissm", solver="qr", model="mine", peak="511"))
@@ -77,7 +77,7 @@ def test_the_server_says_what_it_has(server):
     [worker] = server.http.get("/v1/workers").json()["workers"]
     assert (worker["status"], worker["device"]) == ("ready", "cpu")
     assert "msissm" in [metric["name"] for metric in server.http.get("/v1/metrics").json()["metrics"]]
-    assert server.http.get("/v1/models").json()["default"] == DEFAULT_MODEL
+    assert server.http.get("/v1/models").json()["default"] == DEFAULT_MODELS["msissm"]
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux")

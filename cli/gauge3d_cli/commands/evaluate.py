@@ -10,7 +10,7 @@ from gauge3d.metrics import SCORES
 from gauge3d_cli.rated import add_table_arguments, keywords_from, whole_number
 from gauge3d_cli.table import print_table, printable
 from gauge3d_models.agreement import CRITERIA, MAPPINGS
-from gauge3d_models.catalog import DEFAULT_MODEL
+from gauge3d_models.catalog import DEFAULT_MODELS
 from gauge3d_models.training import RECIPES
 
 _FLAGS = ("model", "recipe", "metric", "column", "train", "folds", "mapping", "resamples", "coverage", "plot")
@@ -18,7 +18,7 @@ _FLAGS = ("model", "recipe", "metric", "column", "train", "folds", "mapping", "r
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     subject = parser.add_mutually_exclusive_group()
-    subject.add_argument("--model", help=f"a trained model, by name or file (default: {DEFAULT_MODEL})")
+    subject.add_argument("--model", help=f"a trained model, by name or file (default: {DEFAULT_MODELS['msissm']})")
     subject.add_argument("--recipe", choices=RECIPES, help="train this recipe anew for each fold")
     subject.add_argument("--metric", choices=SCORES, help="a score that gauge3d computes from the pairs of clouds")
     subject.add_argument("--column", help="scores that are already in this column of the tables")
@@ -33,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--resamples", type=whole_number(0), default=1000, help="bootstrap resamples of the contents (default: 1000)"
     )
     parser.add_argument(
-        "--coverage", action="store_true", help="measure the interval of --recipe paper too, with six times the fits"
+        "--coverage",
+        action="store_true",
+        help="measure the interval of --recipe gauge or paper too, with many more fits",
     )
     parser.add_argument("--plot", type=Path, metavar="FILE", help=f"write a scatter plot: {', '.join(PLOT_SUFFIXES)}")
     add_table_arguments(parser)

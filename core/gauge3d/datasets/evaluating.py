@@ -11,7 +11,7 @@ from gauge3d.errors import InputError, check_choice
 from gauge3d.metrics import METRICS, SCORES
 from gauge3d_models import evaluation
 from gauge3d_models.agreement import MAPPINGS
-from gauge3d_models.catalog import DEFAULT_MODEL
+from gauge3d_models.catalog import DEFAULT_MODELS
 from gauge3d_models.evaluation import Fold, retrained_folds, summarise
 from gauge3d_models.model import load_model
 from gauge3d_models.ratings import Ratings, groups
@@ -35,6 +35,7 @@ def evaluate(
     metric: str | None = None,
     column: str | None = None,
     train: Tables | None = None,
+    ladders: File | None = None,
     folds: int | None = None,
     mapping: str = "logistic",
     resamples: int = 1000,
@@ -54,8 +55,8 @@ def evaluate(
         raise InputError("give only one of model, recipe, metric and column", "invalid_option")
     if (folds is not None and folds < 2) or resamples < 0 or seed < 0:
         raise InputError("folds must be 2 or more, and resamples and seed 0 or more", "invalid_option")
-    if train and not recipe:
-        raise InputError(f"--train needs --recipe: {' or '.join(RECIPES)}")
+    if (train or ladders) and not recipe:
+        raise InputError(f"{'--train' if train else '--ladders'} needs --recipe: {', '.join(RECIPES)}")
     if plot is not None:
         if Path(plot).suffix.lower() not in PLOT_SUFFIXES:
             raise InputError(f"{plot}: a plot's name must end in {', '.join(PLOT_SUFFIXES)}")
@@ -63,14 +64,14 @@ def evaluate(
 
     with as_input_errors():
         if recipe is not None:
-            predicted = _by_recipe(reader, tables, recipe, train, folds, seed, coverage)
+            predicted = _by_recipe(reader, tables, recipe, train, ladders, folds, seed, coverage)
         elif column is not None:
             predicted = _as_they_are(column, reader.column(tables, column), folds)
         elif metric is not None and not (metric in METRICS and METRICS[metric].features):
             check_choice("score", metric, list(SCORES))
             predicted = _as_they_are(metric, reader.scores(tables, metric), folds)
         else:
-            predicted = _by_model(reader, tables, model or DEFAULT_MODEL, folds)
+            predicted = _by_model(reader, tables, model or DEFAULT_MODELS[metric or "msissm"], folds)
         spliced = evaluation.evaluate(predicted.ratings, predicted.folds, mapping)
 
     if predicted.seen:
@@ -94,18 +95,25 @@ def _by_model(reader: TableReader, tables: Tables, name: File, folds: int | None
     model = load_model(name if isinstance(name, str) else Path(name))
     check_choice("metric of the model:", model.features.metric, list(METRICS))
     ratings = reader.features(tables, model.features)
-    scores = model.predict(model.features.columns(ratings.values)).score
+    scores = model.predict(model.features.columns(ratings.values), ratings.ceiling).score
     seen = [content for content in groups(ratings.content) if content in model.info["contents"]]
     return _Predictions(model.name, ratings, [Fold(test, scores, model.margin) for test in ratings.folds(folds)], seen)
 
 
 def _by_recipe(
-    reader: TableReader, tables: Tables, recipe: str, train: Tables | None, folds: int | None, seed: int, coverage: bool
+    reader: TableReader,
+    tables: Tables,
+    recipe: str,
+    train: Tables | None,
+    ladders: File | None,
+    folds: int | None,
+    seed: int,
+    coverage: bool,
 ) -> _Predictions:
     check_choice("recipe", recipe, list(RECIPES))
-    features = features_of(RECIPES[recipe].metric)
+    features, steps = features_of(RECIPES[recipe].metric), reader.ladders(ladders, recipe)
     ratings, pool = reader.features(tables, features), reader.features(train, features) if train else None
     subject = f"recipe {recipe}" + (f" (trained on {', '.join(groups(pool.dataset))})" if pool else "")
     return _Predictions(
-        subject, ratings, retrained_folds(ratings, recipe, pool, folds, seed, coverage, reader.progress), []
+        subject, ratings, retrained_folds(ratings, recipe, pool, folds, seed, coverage, reader.progress, steps), []
     )

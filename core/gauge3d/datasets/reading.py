@@ -11,15 +11,16 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from gauge3d.datasets.tables import mat_pair, read_mat, sheet_features, sheet_ratings
+from gauge3d.datasets.tables import features_of, ladder_steps, mat_pair, read_mat, sheet_features, sheet_ratings
 from gauge3d.errors import Gauge3dError, InputError
 from gauge3d.formats.sheet import Sheet, read_sheet
 from gauge3d.metrics import METRIC_OF, METRICS
 from gauge3d.options import Options
 from gauge3d.result import Result
 from gauge3d_models.catalog import ModelError
-from gauge3d_models.features import FeatureSet
-from gauge3d_models.ratings import Ratings, Scale, concatenate, groups
+from gauge3d_models.features import FeatureSet, Floats
+from gauge3d_models.ratings import Ladders, Ratings, Scale, concatenate, content_labels, groups
+from gauge3d_models.training import RECIPES
 
 File = str | os.PathLike[str]
 Tables = File | Sequence[File]
@@ -63,7 +64,9 @@ class TableReader:
         """With one of the library's scores, computed from their pairs."""
 
         def read(path: Path) -> Ratings:
-            ratings, results = self._score_pairs(_sheet(path, key), METRIC_OF[key], f"to compute {key}")
+            sheet = _sheet(path, key)
+            ratings = sheet_ratings(sheet, np.zeros(len(sheet.rows)), self.scale)  # Checked before the slow part.
+            results = self._score_pairs(sheet, METRIC_OF[key], f"to compute {key}")
             return replace(ratings, values=np.array([result.scores[key] for result in results]))
 
         return self._read(tables, read)
@@ -76,6 +79,18 @@ class TableReader:
             return sheet_ratings(sheet, sheet.numbers(name, allow_infinite=True), self.scale)
 
         return self._read(tables, read)
+
+    def ladders(self, table: File | None, recipe: str) -> Ladders | None:
+        """The steps in a table with `content`, `ladder` and `step`, and the recipe's features or pairs of files."""
+        if table is None:
+            return None
+        if not RECIPES[recipe].takes_ladders:
+            raise InputError(f"the recipe {recipe} takes no ladders", "invalid_option")
+        sheet = read_sheet(Path(table), ("content", "ladder", "step"))
+        contents, steps = ladder_steps(sheet)
+        values = self._feature_table(sheet, features_of(RECIPES[recipe].metric))[0]
+        self.log(f"{sheet.path.stem}: {len(steps)} steps of ladders, {len(groups(contents))} contents")
+        return Ladders(contents, values[steps[:, 0]], values[steps[:, 1]])
 
     def _read(self, tables: Tables, read: Callable[[Path], Ratings]) -> Ratings:
         parts: dict[str, Ratings] = {}
@@ -97,22 +112,27 @@ class TableReader:
             assert ratings.features is not None
             return replace(ratings, values=features.table(ratings.features.columns(ratings.values)), features=features)
         sheet = _sheet(path, f"those of {features.metric}")
-        if any(name in sheet for name in features.names):
-            return sheet_ratings(sheet, sheet_features(sheet, features), self.scale, features)
-        names, info = features.names, METRICS[features.metric]
-        other = f"or the {len(names)} features of {features.metric}, {names[0]} to {names[-1]}"
-        ratings, results = self._score_pairs(sheet, features.metric, other)
-        rows = [features.table(info.features_in(result.details[features.metric])) for result in results]
-        return replace(ratings, values=np.concatenate(rows), features=features)
+        ratings = sheet_ratings(sheet, np.zeros(len(sheet.rows)), self.scale)  # Checked before the slow part.
+        values, ceilings = self._feature_table(sheet, features)
+        return replace(ratings, values=values, ceiling=ceilings, features=features)
 
-    def _score_pairs(self, sheet: Sheet, metric: str, purpose: str) -> tuple[Ratings, list[Result]]:
-        """The table's ratings, and each row's result. Each reference is prepared once."""
+    def _feature_table(self, sheet: Sheet, features: FeatureSet) -> tuple[Floats, Floats]:
+        """Each row's features, and its ceiling, which only the clouds can tell."""
+        if any(name in sheet for name in features.names):
+            return sheet_features(sheet, features), np.ones(len(sheet.rows))
+        names, metric = features.names, features.metric
+        other = f"or the {len(names)} features of {metric}, {names[0]} to {names[-1]}"
+        details = [result.details[metric] for result in self._score_pairs(sheet, metric, other)]
+        values = np.concatenate([features.table(METRICS[metric].features_in(own)) for own in details])
+        return values, np.array([own["ceiling"]["value"] for own in details])
+
+    def _score_pairs(self, sheet: Sheet, metric: str, purpose: str) -> list[Result]:
+        """Each row's result. Each reference is prepared once."""
         from gauge3d.scoring import Scorer
 
         if "reference" not in sheet or "distorted" not in sheet:
             raise InputError(f"{sheet.path} needs the columns reference and distorted, {purpose}")
-        ratings = sheet_ratings(sheet, np.zeros(len(sheet.rows)), self.scale)  # Checked before the slow part.
-        rows_of, distorted = _rows_by_reference(sheet, ratings.content.tolist()), sheet.files("distorted")
+        rows_of, distorted = _rows_by_reference(sheet), sheet.files("distorted")
         results: dict[int, Result] = {}
         with tqdm(total=len(distorted), unit="pair", desc="scoring", leave=False, disable=not self.progress) as bar:
             for reference, rows in rows_of.items():
@@ -126,7 +146,7 @@ class TableReader:
                     bar.update()
         for detail in dict.fromkeys(note["detail"] for result in results.values() for note in result.notes):
             self.log(f"note: {detail}")
-        return ratings, [results[row] for row in range(len(distorted))]
+        return [results[row] for row in range(len(distorted))]
 
 
 def as_paths(tables: Tables) -> list[Path]:
@@ -143,7 +163,8 @@ def _sheet(path: Path, wanted: str) -> Sheet:
     return read_sheet(path, ("mos", "content"))
 
 
-def _rows_by_reference(sheet: Sheet, contents: list[str]) -> dict[Path, list[int]]:
+def _rows_by_reference(sheet: Sheet) -> dict[Path, list[int]]:
+    contents = content_labels(sheet.text("content"))
     rows_of: dict[Path, list[int]] = {}
     for row, reference in enumerate(sheet.files("reference")):
         rows = rows_of.setdefault(reference.resolve(), [])

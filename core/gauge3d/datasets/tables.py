@@ -2,16 +2,18 @@
 
 import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.io.matlab import MatReadError, loadmat
 
 from gauge3d.errors import InputError
 from gauge3d.formats.sheet import Sheet
 from gauge3d.metrics import METRICS
 from gauge3d_models.features import FeatureSet, Floats, Grid
-from gauge3d_models.ratings import Ratings, Scale, make_ratings
+from gauge3d_models.ratings import Labels, Ratings, Scale, content_labels, make_ratings
 
 # The .mat files name no contents, but list each one's stimuli together: (data set, rows) to the contents in order.
 PUBLISHED_CONTENTS = {
@@ -25,12 +27,26 @@ def features_of(metric: str) -> FeatureSet:
 
 
 def sheet_features(sheet: Sheet, features: FeatureSet) -> Floats:
-    return features.table({name: sheet.numbers(name) for name in features.names})
+    values = features.table({name: sheet.numbers(name) for name in features.names})
+    if (negative := (values < 0).any(axis=1)).any():
+        raise sheet.error(int(negative.argmax()), "a feature is negative")
+    return values
 
 
-def sheet_ratings(
-    sheet: Sheet, values: Floats, scale: Scale | None = None, features: FeatureSet | None = None
-) -> Ratings:
+def ladder_steps(sheet: Sheet) -> tuple[Labels, NDArray[np.int64]]:
+    """The content of each step of the table's ladders, and (steps, 2) the rows before and after it."""
+    contents, numbers = content_labels(sheet.text("content")), sheet.numbers("step")
+    ladders: dict[tuple[str, str], dict[float, int]] = {}
+    for row, key in enumerate(zip(contents, sheet.text("ladder"), strict=True)):
+        if ladders.setdefault(key, {}).setdefault(numbers[row], row) != row:
+            raise sheet.error(row, f"step {numbers[row]:g} is in the ladder {key[1]} of {key[0]} twice")
+    steps = np.array([pair for rows in ladders.values() for pair in pairwise(rows[step] for step in sorted(rows))])
+    if not len(steps):
+        raise InputError(f"{sheet.path}: no ladder has two steps")
+    return contents[steps[:, 0]], steps
+
+
+def sheet_ratings(sheet: Sheet, values: Floats, scale: Scale | None = None) -> Ratings:
     """The ratings in a table, with `values` for its rows. The table's own scale wins over `scale`."""
     if "mos_min" in sheet or "mos_max" in sheet:
         lows, highs = sheet.numbers("mos_min"), sheet.numbers("mos_max")
@@ -39,7 +55,7 @@ def sheet_ratings(
             raise sheet.error(int(differs.argmax()), "the scale changes; give each data set a file of its own")
     distortion = sheet.text("distortion", default="unspecified")
     content, mos = sheet.text("content"), sheet.numbers("mos")
-    return make_ratings(sheet.path.stem, content, mos, values, scale, distortion, features)
+    return make_ratings(sheet.path.stem, content, mos, values, scale, distortion)
 
 
 def mat_pair(path: Path) -> tuple[Path, Path]:

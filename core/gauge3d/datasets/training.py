@@ -14,7 +14,14 @@ from gauge3d_models.catalog import SUFFIX, is_name, is_reserved
 
 
 def train(
-    tables: Tables, out: File, *, recipe: str = "monotone", seed: int = 0, force: bool = False, **reading: Any
+    tables: Tables,
+    out: File,
+    *,
+    recipe: str = "monotone",
+    ladders: File | None = None,
+    seed: int = 0,
+    force: bool = False,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Write a model to `out` and its card beside it, and return what `gauge3d train --json` prints.
 
@@ -29,9 +36,10 @@ def train(
         raise InputError(f"{name!r} cannot name a model: use up to 100 letters, digits, dots, hyphens and underscores")
     for output in (path, card):
         check_output(output, force)
+    steps = reader.ladders(ladders, recipe)
     ratings = reader.features(tables, features_of(training.RECIPES[recipe].metric))
     with as_input_errors():
-        trained = training.train(ratings, recipe, seed, progress=reader.progress)
+        trained = training.train(ratings, recipe, seed, progress=reader.progress, ladders=steps)
     for dataset, figures in held_out_figures(trained, ratings).items():
         if not figures.srocc > 0:
             reader.log(

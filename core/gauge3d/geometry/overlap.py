@@ -32,7 +32,7 @@ def check_overlap(reference: Geometry, distorted: Geometry) -> None:
     Most pairs pass on a small sample, by a wide margin. The rest are judged on all their points, so that the order of
     the points cannot change the verdict.
     """
-    samples = [_bulk(own.points[(_SAMPLE * len(own)).astype(np.intp)]) for own in (reference, distorted)]
+    samples = [bulk_of_sample(own.points) for own in (reference, distorted)]
     if _gap(*samples) < _GAP / 2 * samples[0].size and all(
         a.core < _RATIO / 2 * b.size for a, b in (samples, samples[::-1])
     ):
@@ -59,6 +59,11 @@ def check_overlap(reference: Geometry, distorted: Geometry) -> None:
         "almost surely in different coordinate frames; to score them as they are, give --any-frame (any_frame)",
         "different_frames",
     )
+
+
+def bulk_of_sample(points: NDArray[Any]) -> _Bulk:
+    """The bulk of a few hundred of the points, for quick checks that pass by a wide margin."""
+    return _bulk(points[(_SAMPLE * len(points)).astype(np.intp)])
 
 
 def _bulk(points: NDArray[Any]) -> _Bulk:

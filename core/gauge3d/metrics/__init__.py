@@ -11,7 +11,7 @@ from gauge3d.metrics.facts import MetricInfo, Option, Score
 if TYPE_CHECKING:
     from gauge3d.metrics.base import Prepared
 
-_MODEL = Option("model", str, "the model that turns MS-ISSM features into a score")
+_MODEL = Option("model", str, "a model for gauge or for msissm, whichever it serves (repeatable)", repeatable=True)
 _SOLVER = Option("solver", str, "how MS-ISSM solves its patches", "fused", ("fused", "qr"))
 _PEAK = Option(
     "peak",
@@ -19,11 +19,23 @@ _PEAK = Option(
     "peak of the geometry PSNRs (default: 2^bits - 1 if voxelised, else the box diagonal)",
     limits=(1e-100, 1e100),
 )
+_REFLECTANCE_PEAK = Option(
+    "reflectance_peak",
+    float,
+    "peak of the reflectance PSNR; MPEG's sheets use 65535 (default: 1 or 2^bits - 1, as the reference's values run)",
+    limits=(1e-100, 1e100),
+)
 _NORMALS = Option("normals", Path, "a cloud with the reference's positions and its normals, for d2")
 _SALIENCY = Option(
     "saliency", list, "a saliency method for tpdmvs (default: ms and mslce)", choices=("ms", "mssp", "mslce")
 )
 
+_GAUGE_FEATURES = (
+    *("y_mean", "u_mean", "v_mean", "y_var", "u_var", "v_var"),
+    *("colour_var_sum", "colour_omnivariance", "colour_entropy"),
+    *("error", "error_3", "own_offset_3", "match_offset", "match_offset_3", "centroid_shift", "centroid_shift_3"),
+    *("spread_1", "spread_2", "spread_3", "anisotropy", "planarity", "linearity", "surface_variation", "sphericity"),
+)
 _MSISSM_AXES = ("luma", "chroma", "curvature"), ("high", "medium", "low"), ("a", "b", "c", "d", "omega")
 
 
@@ -40,6 +52,17 @@ def _geometry_scores(metric: str, distance: str) -> tuple[Score, ...]:
 
 
 METRICS = {
+    "gauge": MetricInfo(
+        module="gauge",
+        version=1,
+        scores=(Score("gauge", "Predicted opinion of viewers, from 0 (ruined) to 1 (identical)"),),
+        uses=("colors",),
+        default=("cloud",),
+        options=(_MODEL,),
+        conditions={"model": "model_sha256"},
+        features=_GAUGE_FEATURES,
+        error_maps=("gauge",),
+    ),
     "msissm": MetricInfo(
         module="msissm",
         version=1,
@@ -72,6 +95,7 @@ METRICS = {
         version=1,
         scores=_geometry_scores("d1", "distance from point to point"),
         default=("cloud", "mesh"),
+        counts_strays=True,
         options=(_PEAK,),
         error_maps=("d1",),
     ),
@@ -80,6 +104,7 @@ METRICS = {
         version=1,
         scores=_geometry_scores("d2", "distance from point to plane"),
         default=("cloud", "mesh"),
+        counts_strays=True,
         options=(_PEAK, _NORMALS),
         conditions={"peak": "peak", "normals": "normals", "normals file": "normals_file.sha256"},
     ),
@@ -94,6 +119,8 @@ METRICS = {
         ),
         needs=("colors",),
         default=("cloud",),
+        default_if_able=("mesh",),
+        counts_strays=True,
         error_maps=("color",),
     ),
     "reflectance": MetricInfo(
@@ -101,6 +128,10 @@ METRICS = {
         version=1,
         scores=(_psnr("reflectance_psnr", "reflectance", "attributes"),),
         needs=("reflectance",),
+        default_if_able=("cloud",),
+        counts_strays=True,
+        options=(_REFLECTANCE_PEAK,),
+        conditions={"peak": "peak"},
     ),
     "pcqm": MetricInfo(
         module="pcqm",

@@ -38,6 +38,7 @@ class Option:
         type: `float`, `int`, `str` or `bool`; `list` for any number of the `choices`; `Path` for an input file.
         limits: the least and the greatest value of a number.
         singular: what the flag and the errors call one value, if not `name`.
+        repeatable: whether a list of values may stand for the one.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Option:
     choices: tuple[str, ...] = ()
     limits: tuple[float, float] = (-1e100, 1e100)
     singular: str | None = None
+    repeatable: bool = False
 
     @property
     def word(self) -> str:
@@ -56,6 +58,9 @@ class Option:
         """The value in its one standard form. A bad one raises `InputError`."""
         if self.type is list:
             return self._names(value) or self.default
+        if self.repeatable and isinstance(value, list | tuple):
+            values = tuple(dict.fromkeys(map(self.checked, value)))
+            return values if len(values) > 1 else self.checked(values[0] if values else None)
         if value is None:
             return self.default
         if self.type in (int, float):
@@ -88,7 +93,10 @@ class MetricInfo:
         module: the module in `gauge3d.metrics` whose class `Metric` computes it. Metrics that share work share one.
         version: raised whenever its scores change.
         needs: what both inputs must have, of `colors`, `normals`, `reflectance` and `faces`.
+        uses: what it scores too if the reference has it. The decode must then have it as well.
         default: the kinds of reference that get it when no metric is named.
+        default_if_able: the kinds that get it then only if they have its `needs`, and otherwise hear nothing of it.
+        counts_strays: whether its definition takes in every point of a cloud, the reference's far strays too.
         options: its settings. Its `details` record the value of each, unless it writes that key itself.
         conditions: what a baseline must share, besides the version and the reference: a name for each, and its key in
             `details`, with dots between nested keys. By default, every option.
@@ -100,7 +108,10 @@ class MetricInfo:
     version: int
     scores: tuple[Score, ...]
     needs: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
     default: tuple[str, ...] = ()
+    default_if_able: tuple[str, ...] = ()
+    counts_strays: bool = False
     options: tuple[Option, ...] = ()
     conditions: Mapping[str, str] | None = None
     features: tuple[str, ...] = ()
@@ -110,7 +121,7 @@ class MetricInfo:
         """The value of each condition that this metric's `details` record."""
         paths = {option.name: option.name for option in self.options} if self.conditions is None else self.conditions
         found = {}
-        for name, path in {"version": "version", **paths}.items():
+        for name, path in {"version": "version", "strays": "strays", **paths}.items():
             key, *inner = path.split(".")
             if key in details:
                 found[name] = details[key]

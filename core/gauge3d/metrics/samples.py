@@ -18,7 +18,9 @@ def sample_runs(module: str, dtype: type = np.float32) -> Iterator[tuple[list[st
     for on_meshes, make in (False, sample_clouds), (True, sample_meshes):
         metrics = [name for name in by_module(METRICS)[module] if ("faces" in METRICS[name].needs) == on_meshes]
         if metrics:
-            reference, distorted = make({need for name in metrics for need in METRICS[name].needs}, dtype)
+            reference, distorted = make(
+                {need for name in metrics for need in METRICS[name].needs + METRICS[name].uses}, dtype
+            )
             yield metrics, reference, distorted
 
 
@@ -27,7 +29,8 @@ def sample_clouds(needs: Collection[str], dtype: type) -> tuple[PointCloud, Poin
     sample = sample_cloud(1500)
     assert sample.colors is not None
     points: NDArray[Any] = sample.points.astype(dtype)
-    points[0] = 200  # A far point shrinks the object in its box, until its points are as dense as a real scan's.
+    # Far points, too many to be strays, shrink the object in its box until its points are as dense as a real scan's.
+    points[-40:] += 190
     points[1:20] = points[20] + 1e-6 * np.arange(19)[:, None]  # These share a cell of the index.
 
     def cloud(points: NDArray[Any], colors: NDArray[Any]) -> PointCloud:
@@ -41,12 +44,13 @@ def sample_clouds(needs: Collection[str], dtype: type) -> tuple[PointCloud, Poin
 
 def sample_meshes(needs: Collection[str], dtype: type) -> tuple[Mesh, Mesh]:
     """An object and a coarser copy, in a box so large that they give few samples."""
+    far = np.concatenate([np.eye(3) + 40 - step for step in range(8)])  # Too many triangles to be strays.
 
     def mesh(vertices: int) -> Mesh:
         sample = sample_mesh(vertices)
         assert sample.colors is not None
-        points: NDArray[Any] = np.vstack([sample.points, np.eye(3) + 40]).astype(dtype)
-        colors = np.vstack([sample.colors, sample.colors[:3]]) if "colors" in needs else None
-        return Mesh(points, np.vstack([sample.faces, len(sample) + np.arange(3)]), colors)
+        points: NDArray[Any] = np.vstack([sample.points, far]).astype(dtype)
+        colors = np.vstack([sample.colors, sample.colors[: len(far)]]) if "colors" in needs else None
+        return Mesh(points, np.vstack([sample.faces, len(sample) + np.arange(len(far)).reshape(-1, 3)]), colors)
 
     return mesh(4000), mesh(900)

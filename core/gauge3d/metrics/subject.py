@@ -1,7 +1,7 @@
 """An input that is being scored, with the work on it that metrics share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,9 +13,13 @@ from gauge3d.errors import InputError
 from gauge3d.geometry.base import Box, Geometry
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
+from gauge3d.geometry.strays import Strays
+from gauge3d.spatial.cells import Cells, Frame, sum_cells
 from gauge3d.spatial.index import sort_points
 from gauge3d.spatial.neighborhoods import Frames, IndexedPoints
 from gauge3d.surface.sampling import sample_surface
+
+Made = TypeVar("Made")
 
 _LARGEST_COORDINATE = 1e18  # Beyond it, squared distances overflow float32.
 
@@ -36,8 +40,18 @@ class Subject:
     def __init__(self, geometry: Geometry, device: Device, box: Box | None = None) -> None:
         self.geometry, self.kind, self.device = geometry, geometry.kind, device
         self.box = box or geometry.box()
+        self._bulk: Subject | None = None
         # Weak, so that a prepared reference does not keep what it found in each decode.
         self._nearest: WeakKeyDictionary[Subject, dict[int, Array]] = WeakKeyDictionary()
+
+    @property
+    def bulk(self) -> "Subject":
+        """The same input without the reference's far strays. Its size is the one that sets scales and peaks."""
+        return self._bulk or self
+
+    def leave_out(self, strays: Strays, box: Box | None = None) -> None:
+        """Set `bulk`. `box` is that of the reference's bulk, if this is not the reference."""
+        self._bulk = Subject(strays.removed_from(self.geometry), self.device, box)
 
     @property
     def mesh(self) -> Mesh:
@@ -88,6 +102,17 @@ class Subject:
     def frames(self, k: int) -> Frames:
         """The principal axes of each point's `k` nearest."""
         return Frames(*map(self._in_file_order, self._searchable().frames(k)))
+
+    @once
+    def cells(self, frame: Frame) -> Cells:
+        """The sums of its points and colours in a fine grid over the reference's `frame`."""
+        colors = self.colors if self.cloud.has("colors") else self.device.empty((0, 3), np.uint8)
+        return sum_cells(self.device, self.points, colors, frame)
+
+    @once
+    def shared(self, make: Callable[["Subject"], Made]) -> Made:
+        """`make(self)`, computed once for all the metrics that ask for it."""
+        return make(self)
 
     @once
     def _indexed(self, rounded: bool) -> IndexedPoints:

@@ -13,6 +13,8 @@ from gauge3d_models.catalog import find_model, list_models, user_folder
 
 SCORE_AGAIN = "score the baseline's decodes again as these were"
 _DIGEST_LENGTH = 64
+# What a result was scored with if it does not say.
+_UNRECORDED = {"reflectance peak": "65535.0"} | {f"{metric} strays": "0" for metric in METRICS}
 
 
 def conditions_of(results: Sequence[Result]) -> dict[str, str]:
@@ -66,8 +68,9 @@ class Difference(NamedTuple):
 def difference(ours: Mapping[str, str], theirs: Mapping[str, str], score: str) -> Difference | None:
     """Why this score cannot be compared under two sets of conditions, if it cannot."""
     for name, value in ours.items():
-        if name.partition(" ")[0] in ("reference", METRIC_OF[score]) and theirs.get(name, value) != value:
-            return Difference(name, value, theirs[name])
+        other = theirs.get(name, _UNRECORDED.get(name, value) if f"{METRIC_OF[score]} version" in theirs else value)
+        if name.partition(" ")[0] in ("reference", METRIC_OF[score]) and other != value:
+            return Difference(name, value, other)
     return None
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 
 from gauge3d import __version__
 from gauge3d.metrics import ERROR_MAPS, METRICS, SCORES
-from gauge3d_models.catalog import DEFAULT_MODEL, list_models
+from gauge3d_models.catalog import DEFAULT_MODELS, list_models
 from gauge3d_service.backend import UseBackend
 from gauge3d_service.problems import RequestError
 from gauge3d_workers.store.roster import WorkerInfo
@@ -36,8 +36,12 @@ def get_metrics() -> dict[str, Any]:
 
 @router.get("/v1/models")
 def get_models(backend: UseBackend) -> dict[str, Any]:
-    """The models that a job may name."""
-    return {"default": DEFAULT_MODEL, "models": list_models(backend.settings.models)}
+    """The models that a job may name, and the default of each metric that takes one. `default` is MS-ISSM's."""
+    return {
+        "default": DEFAULT_MODELS["msissm"],
+        "defaults": DEFAULT_MODELS,
+        "models": list_models(backend.settings.models),
+    }
 
 
 @router.get("/healthz")

@@ -16,7 +16,7 @@ from gauge3d.errors import problem
 from gauge3d.formats.loading import Input
 from gauge3d.formats.source import NamedFile
 from gauge3d.scoring import Scorer
-from gauge3d_models.catalog import DEFAULT_MODEL, ModelError, find_model
+from gauge3d_models.catalog import ModelError, find_models
 from gauge3d_workers.runtime.attempts import Attempts
 from gauge3d_workers.runtime.downloads import Downloads
 from gauge3d_workers.runtime.references import Reference, References
@@ -157,15 +157,15 @@ class Turn:
         )
 
     def _set_up(self) -> tuple[dict[str, Any], str]:
-        """The options with the model's path, and the identity of the prepared reference, which no team shares."""
+        """The options with the models' paths, and the identity of the prepared reference, which no team shares."""
         work = self._work
         try:
-            model = find_model(work.options.get("model", DEFAULT_MODEL), self._kit.settings.models)
+            models = find_models(work.options.get("model"), self._kit.settings.models)
         except ModelError as error:
             raise InputError(str(error), "invalid_option") from None
         aliased = work.options | {role: alias(role, file) for role, file in work.option_files.items()}
-        weights = hashlib.sha256(model.read_bytes()).hexdigest()
-        options = work.options | ({"model": str(model)} if "model" in work.options else {})
+        weights = [hashlib.sha256(model.read_bytes()).hexdigest() for model in models]
+        options = work.options | {"model": models}
         return options, identity(work.team, alias("reference", work.reference), aliased, weights)
 
     def _prepare(self, options: dict[str, Any]) -> Reference:

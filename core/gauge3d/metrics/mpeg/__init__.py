@@ -9,10 +9,11 @@ from gauge3d.errors import InputError
 from gauge3d.formats.loading import Input
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.metrics.base import LocalErrors, Measurement, OptionValues, Prepared
-from gauge3d.metrics.mpeg.comparison import REFLECTANCE_PEAK, Comparer, psnr
+from gauge3d.metrics.mpeg.comparison import Comparer, psnr
 from gauge3d.metrics.mpeg.conditions import CLOUD_CONDITIONS, MESH_CONDITIONS
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
 from gauge3d.metrics.mpeg.peak import default_peak
+from gauge3d.metrics.mpeg.reflectance import default_reflectance_peak
 from gauge3d.metrics.subject import Subject
 from gauge3d.notes import Note
 from gauge3d.spatial.neighborhoods import NORMAL_NEIGHBORS
@@ -33,10 +34,15 @@ class Metric(Prepared):
         )
         self._about: dict[str, dict[str, Any]] = {metric: {} for metric in metrics}
         if geometry := [metric for metric in metrics if metric in ("d1", "d2")]:
-            self._peak, source = (float(options["peak"]), "given") if options["peak"] else default_peak(reference)
+            self._peak, source = (float(options["peak"]), "given") if options["peak"] else default_peak(reference.bulk)
             precision = "float32" if self._comparer.narrow else "float64"
             for metric in geometry:
                 self._about[metric] = {"peak": self._peak, "peak_source": source, "precision": precision}
+        if "reflectance" in metrics:
+            assert reference.cloud.reflectance is not None
+            given = options["reflectance_peak"]
+            peak, source = (float(given), "given") if given else default_reflectance_peak(reference.cloud.reflectance)
+            self._about["reflectance"] = {"peak": peak, "peak_source": source}
         self._estimated = False
         if "d2" in metrics:
             carrier, about = _find_normals(reference, options)
@@ -70,7 +76,7 @@ class Metric(Prepared):
             y, cb, cr = (psnr(error, 1) for error in errors.mean[COLOR : COLOR + 3])
             return {"y_psnr": y, "cb_psnr": cb, "cr_psnr": cr, "yuv_psnr": (6 * y + cb + cr) / 8}
         if metric == "reflectance":
-            return {"reflectance_psnr": psnr(errors.mean[REFLECTANCE], REFLECTANCE_PEAK)}
+            return {"reflectance_psnr": psnr(errors.mean[REFLECTANCE], self._about[metric]["peak"])}
         kind = D1 if metric == "d1" else D2
         return {
             f"{metric}_mse": errors.mean[kind],

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gauge3d.compute import lanes
-from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, kernel
 from gauge3d.compute.math.elementary import ahead
-from gauge3d.errors import InputError
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.metrics.mpeg.conditions import Duplicates
+from gauge3d.metrics.mpeg.reflectance import is_whole
 from gauge3d.metrics.subject import Subject, check_range
 from gauge3d.spatial.index import Index
 from gauge3d.spatial.neighborhoods import IndexedPoints
@@ -24,7 +23,7 @@ class Attributes(NamedTuple):
     """One row for each point, or no rows where the attribute is not used."""
 
     colors: Array  # (n, 3) uint8
-    reflectance: Array  # (n, 1) int32
+    reflectance: Array  # (n, 1) float64
     weights: Array  # (n + 1,) int64: point i stands for weights[i + 1] - weights[i] merged ones
 
 
@@ -62,40 +61,31 @@ def merge(subject: Subject, narrow: bool, mode: Duplicates, colors: bool = False
     kept, order = every if mode == Duplicates.KEEP else distinct, every.order
     if mode != Duplicates.AVERAGE:
         order, runs = kept.order, runs[:0]
-
-    def gather(values: Array, columns: int, dtype: type) -> Array:
-        return device.empty((0, columns), dtype) if values is None else _gather(device, values, order, runs, dtype)
-
+    count = len(kept.points)
     attributes = Attributes(
-        gather(subject.colors if colors else None, 3, np.uint8),
-        gather(device.upload(_whole_numbers(cloud)) if reflectance else None, 1, np.int32),
+        device.empty((count if colors else 0, 3), np.uint8),
+        device.empty((count if reflectance else 0, 1), np.float64),
         runs,
     )
+    if colors:
+        device.launch(_merge_values, count, subject.colors, order, runs, 1, attributes.colors)
+    if reflectance:
+        assert cloud.reflectance is not None
+        values, whole = device.upload(cloud.reflectance.astype(np.float64)[:, None]), int(is_whole(cloud.reflectance))
+        device.launch(_merge_values, count, values, order, runs, whole, attributes.reflectance)
     return Merged(kept, kept.index(), attributes, len(cloud) - len(distinct.points))
 
 
-def _whole_numbers(cloud: PointCloud) -> Array:
-    values = cloud.reflectance
-    assert values is not None
-    if not ((values >= 0) & (values <= 65535) & (values == np.rint(values))).all():
-        raise InputError("the reflectance metric needs whole numbers from 0 to 65535")
-    return values.astype(np.int32)[:, None]
-
-
-def _gather(device: Device, values: Array, order: Array, runs: Array, dtype: type) -> Array:
-    out = device.empty((len(runs) - 1 if len(runs) else len(order), values.shape[1]), dtype)
-    device.launch(_floored_means, len(out), values, order, runs, out)
-    return out
-
-
 @kernel(grain=32768)
-def _floored_means(i: int, values: Array, order: Array, runs: Array, out: Array) -> None:
-    """The mean over each run of `order`; with no runs, each value by itself."""
+def _merge_values(i: int, values: Array, order: Array, runs: Array, whole: int, out: Array) -> None:
+    """The mean of each run of `order`, or with no runs each value. As in pc_error, `whole` ones round down."""
     start, stop = (runs[i], runs[i + 1]) if len(runs) else (i, i + 1)
     for position in range(start, stop):
         lanes.prefetch(values, order[ahead(position, len(order))])
     for column in range(values.shape[1]):
-        total = lanes.i64(values[order[start], column])
-        for position in range(start + 1, stop):
-            total += lanes.i64(values[order[position], column])
-        out[i, column] = total // (stop - start) if stop - start > 1 else total
+        mean = lanes.f64(values[order[start], column])
+        if stop - start > 1:
+            for position in range(start + 1, stop):
+                mean += values[order[position], column]
+            mean = lanes.f64(lanes.i64(mean / (stop - start))) if whole else mean / (stop - start)
+        out[i, column] = mean
