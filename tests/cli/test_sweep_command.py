@@ -53,7 +53,7 @@ def test_a_closed_pipe_loses_no_file():
         outcome = run("--json", stdout=pipe)
     assert outcome.returncode == 3
     assert b"Error" not in outcome.stderr
-    assert {path.name for path in Path("gauge3d-out").iterdir()} == set(FILES)
+    assert {path.name for path in Path("gauge3d-out").iterdir()} == {*FILES, "figures"}
 
 
 def test_a_file_that_cannot_be_written_loses_no_printed_result(capsys):

@@ -114,8 +114,12 @@ def test_the_report_opens_from_the_page_and_from_disk(page, server, manifest, tm
     served = page.locator("body").inner_text()
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator("body").inner_text() == served
-    cells = ["d1_psnr:geometry=0.5", "ball", "<script>alert(1)</script>", "-50.00%", "pass", ""]
+    gate = "BD-rate in d1_psnr on geometry bits is at most +0.5%"
+    cells = ["pass", "ball", "<script>alert(1)</script>", gate, "-50.00%", ""]
     expect(page.locator("#gates td")).to_have_text(cells)
     chart = page.get_by_role("img", name="d1_psnr against geometry bits")
-    assert [chart.locator(mark).count() for mark in ("polyline", "circle")] == [2, 6]
+    assert [chart.locator(mark).count() for mark in (".curve", "polygon title")] == [2, 6]
     assert page.locator("script, img").count() == 0
+    page.set_viewport_size({"width": 390, "height": 800})
+    cells = page.locator("#gates td, .contribution td, figure")
+    assert cells.evaluate_all("cells => Math.max(...cells.map(cell => cell.getBoundingClientRect().right))") <= 390

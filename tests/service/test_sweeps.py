@@ -5,7 +5,9 @@ import math
 import shutil
 import subprocess
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from PIL import Image
@@ -15,12 +17,13 @@ from gauge3d import Client, InputError, Options
 from gauge3d.formats.ply import write_ply
 from gauge3d.sweep.local import run_sweep
 from gauge3d.sweep.manifest import read_manifest
-from gauge3d.sweep.outputs import FILES
+from gauge3d.sweep.outputs import FILES, SERVED
 from gauge3d.sweep.plan import Comparison, Row
 from gauge3d_models.catalog import DEFAULT_MODEL, find_model
 from gauge3d_workers.store.sweeps import split
 from service.harness import ENVIRONMENT, assert_problem, local_results, program, run_gauge3d, untimed
 from sweep.made_up import delta
+from sweep.recipes import write_recipe
 
 
 def without_times(results):
@@ -53,12 +56,16 @@ def test_a_served_sweep_equals_a_local_one(server, manifest, clouds):
         replace(rows[0], content="bad decode", distorted=clouds / "empty.ply"),
         replace(rows[0], content="bad reference", reference=clouds / "truncated.ply"),
     ]
-    arguments, done = (rows, Options(peak=255), Comparison(max_bd_rate=["d1_psnr:geometry=0"])), []
+    rows = [replace(row, encode_seconds=1.5, decode_seconds=0.5) for row in rows]
+    gates = {"min_score": ["d1_psnr=inf"], "max_score": ["d1_mse=9"], "max_time_ratio": ["encode=100"]}
+    comparison = Comparison(max_bd_rate=["all:geometry=0"], max_bits_ratio=["100"], lossless=True, **gates)
+    arguments, done = (rows, Options(peak=255), comparison), []
     with Client(server.url) as client:
         served = client.sweep(*arguments, done.append)
     assert without_times(served) == without_times(run_sweep(*arguments, "cpu"))
     assert delta(served, content="ball")["percent"] == pytest.approx(-50)
     assert [point["conditions"].get("d1 peak") for point in served["points"][5:]] == ["255.0", "100.0", None, None]
+    assert (served["points"][6]["class"], len({gate["kind"] for gate in served["gates"]})) == ("A", 5)
     assert served["points"][6]["conditions"]["d2 normals"] == "file"
     assert served["points"][-1]["error"]["detail"].startswith("truncated.ply: ")
 
@@ -68,7 +75,7 @@ def test_exit_statuses_files_and_baseline(server, manifest, tmp_path):
         return run_gauge3d("sweep", manifest, "--metric", "d1", "--server", server.url, *flags, cwd=tmp_path)
 
     assert sweep("--max-bd-rate", "d1_psnr=-49", "--out", "old").returncode == 0
-    assert {path.name for path in (tmp_path / "old").iterdir()} == set(FILES)
+    assert {path.name for path in (tmp_path / "old").iterdir()} == {*FILES, "figures"}
     missed = sweep("--baseline", "old/results.json", "--max-bd-rate", "d1_psnr=-1")
     assert (missed.returncode, "FAIL" in missed.stdout, "+0.00%" in missed.stdout) == (1, True, True)
     for flags, message in [
@@ -93,6 +100,18 @@ def test_the_list_says_whether_each_sweep_passed_and_why_not(server, manifest, c
     for sweep, reason in (missed, "-50.00%"), (broken, "empty.ply"), (refused, "another d1 peak"):
         assert (sweep["passed"], reason in sweep["reason"]) == (False, True)
     assert refused["status"] == "failed"
+    files = {name: server.http.get(f"/v1/sweeps/{met['id']}/report", params={"file": name}).content for name in SERVED}
+    assert "figures/ball-d1_psnr-total.pdf" in ZipFile(BytesIO(files["figures.zip"])).namelist()
+    assert "xl/workbook.xml" in ZipFile(BytesIO(files["contribution.xlsx"])).namelist()
+
+
+def test_a_recipe_runs_here_and_is_scored_on_the_server(server, tmp_path):
+    scores = []
+    for flags in [], ["--server", server.url]:
+        outcome = run_gauge3d("sweep", write_recipe(tmp_path), "--json", "--delete-decodes", *flags, cwd=tmp_path)
+        scores.append([point["scores"] for point in json.loads(outcome.stdout)["points"]])
+    assert scores[0] == scores[1] != [{}, {}]
+    assert server.http.get("/v1/jobs?limit=1").json()["jobs"][0]["reference"]["name"].endswith(".xyz")
 
 
 def test_a_sweep_waits_is_canceled_and_is_deleted(idle_server, manifest):

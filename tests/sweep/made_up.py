@@ -15,7 +15,7 @@ def frame(codec, rate, size, psnr, content="loot", points=1000, details=None, er
     scores |= dict.fromkeys(also, psnr)
     reference = {"name": "ref.ply", "sha256": "aa", "points": points}
     details = details or {"d1": {"version": 1, "peak": 1023.0}}
-    return row, Result(reference, {"name": f"{codec}.ply"}, scores, details, error=error)
+    return row, Result(reference, {"name": f"{codec}.ply", "points": points}, scores, details, error=error)
 
 
 def ladder(codec, cost=1.0, psnrs=PSNRS, **more):

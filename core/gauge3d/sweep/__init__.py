@@ -1,4 +1,5 @@
-"""Rate-distortion sweeps: from a manifest to curves, BD-rates, gates and reports.
+"""Rate-distortion sweeps: from a recipe or a manifest to curves, BD-rates, gates and reports.
 
-Only `manifest` and `local` import numerical code, so the API process analyses a sweep with the command's own code.
+Only `manifest`, `local` and `recipes` import numerical code, so the API process analyses a sweep with the
+command's own code.
 """

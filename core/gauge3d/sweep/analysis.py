@@ -1,32 +1,23 @@
 """From scored rows to a sweep's results: points, BD-rates and the gates' verdicts."""
 
-from collections.abc import Sequence
-from itertools import pairwise, product
+from collections.abc import Iterator, Sequence
+from itertools import product
 from statistics import fmean
 from typing import Any
 
 from gauge3d.errors import InputError, check_choice
-from gauge3d.metrics import SCORES
 from gauge3d.result import Result
 from gauge3d.sweep.baseline import as_baseline
-from gauge3d.sweep.bd import LEAST_POINTS, Curve, Delta, bd_quality, bd_rate
-from gauge3d.sweep.conditions import difference
-from gauge3d.sweep.plan import RATES, Comparison, Gate, Row, grouped
+from gauge3d.sweep.bd import Delta, bd_quality, bd_rate
+from gauge3d.sweep.curves import Pairing, UnusableError, curves_of, measures, sign
+from gauge3d.sweep.gates import check_baseline, judge, spelled_out
+from gauge3d.sweep.limits import RATES, STAGES
+from gauge3d.sweep.peaks import with_common_peaks
+from gauge3d.sweep.plan import Comparison, Row, grouped
 from gauge3d.sweep.points import pool_points
-from gauge3d.sweep.results import (
-    FORMAT,
-    BdAverage,
-    BdRate,
-    CurvePoint,
-    Deltas,
-    SweepResults,
-    Verdict,
-)
+from gauge3d.sweep.ratios import can_be_had, ratio
+from gauge3d.sweep.results import FORMAT, RULES, BdAverage, BdRate, CurvePoint, Deltas, Point, Ratio, SweepResults
 from gauge3d.version import __version__
-
-
-class _UnusableError(Exception):
-    """Why a curve gives no number."""
 
 
 def anchors_of(rows: Sequence[Row[Any]], comparison: Comparison) -> dict[str, str]:
@@ -48,68 +39,74 @@ def anchors_of(rows: Sequence[Row[Any]], comparison: Comparison) -> dict[str, st
     return anchors
 
 
-def analyse(rows: Sequence[Row[Any]], results: Sequence[Result], comparison: Comparison) -> SweepResults:
-    """The results of a sweep, as strict JSON values. A baseline made under other conditions raises `InputError`."""
+def analyse(
+    rows: Sequence[Row[Any]], results: Sequence[Result], comparison: Comparison, rules: int = RULES
+) -> SweepResults:
+    """The results of a sweep, as strict JSON values. A baseline that a gate cannot use raises `InputError`."""
+    if rules > 1:
+        results = with_common_peaks([None if row.frame is None else row.content for row in rows], results)
     points, anchors = pool_points(rows, results), anchors_of(rows, comparison)
     earlier: list[CurvePoint] | None = None
     if comparison.baseline is not None:
         earlier = [point for point in as_baseline(comparison.baseline)["points"] if point["codec"] in anchors.values()]
-        _check_baseline(earlier, points, [gate.score for gate in comparison.gates])
-    anchor_points: Sequence[CurvePoint] = points if earlier is None else earlier
-    curves, anchor_curves = _by_curve(points), _by_curve(anchor_points)
-
+    pairings, gates = _pair(points, earlier, anchors, rules), comparison.gates
     deltas: list[BdRate] = []
-    for content, (codec, anchor) in product(dict.fromkeys(row.content for row in rows), anchors.items()):
-        pair = anchor_curves.get((content, anchor), []), curves.get((content, codec), [])
-        names = anchor if earlier is None else f"the baseline's {anchor}", codec
-        for score, rate in measures(pair[1] or pair[0]):
-            found = _compare(pair, names, score, rate, comparison.method)
-            deltas.append({"content": content, "codec": codec, "anchor": anchor, "score": score, "rate": rate, **found})
-
-    verdicts = [verdict for gate in comparison.gates for verdict in _judge(gate, deltas, rows, anchors)]
+    verdicts = []
+    for pairing in pairings:
+        measured = measures([*pairing.points, *pairing.anchor_points]) if anchors else []
+        own = {measure: _compare(pairing, *measure, comparison.method) for measure in measured}
+        deltas += own.values()
+        for number, gate in enumerate(gates):
+            for spelled in spelled_out(gate, gates, pairing):
+                check_baseline(spelled, pairing)
+                verdicts.append((number, judge(spelled, pairing, own, comparison.method)))
+    classes = {row.content: row.class_ for row in rows}
     return {
         "format": FORMAT,
         "version": __version__,
         "method": comparison.method,
-        "passed": all(verdict["passed"] for verdict in verdicts) and not any(point["error"] for point in points),
+        "passed": all(verdict["passed"] for _, verdict in verdicts) and not any(point["error"] for point in points),
         "points": points,
         "baseline_points": earlier,
         "bd_rate": deltas,
         "bd_rate_average": _averages(deltas),
-        "gates": verdicts,
+        "bd_rate_by_class": [
+            {"class": name, **average}
+            for name, own_deltas in grouped(deltas, lambda delta: classes[delta["content"]]).items()
+            for average in (_averages(own_deltas) if name else [])
+        ],
+        "ratios": list(_ratios(pairings, classes)) if anchors else [],
+        "gates": [verdict for _, verdict in sorted(verdicts, key=lambda item: item[0])],
     }
 
 
-def _by_curve(points: Sequence[CurvePoint]) -> dict[tuple[str, str], list[CurvePoint]]:
-    return grouped(points, lambda point: (point["content"], point["codec"]))
+def _pair(points: list[Point], earlier: list[CurvePoint] | None, anchors: dict[str, str], rules: int) -> list[Pairing]:
+    """Each content of each codec under test with its anchor's. A sweep's only codec is under test, with no anchor."""
+    curves = grouped(points, lambda point: (point["content"], point["codec"]))
+    theirs = curves if earlier is None else grouped(earlier, lambda point: (point["content"], point["codec"]))
+    pairings = []
+    for content, codec in product(dict.fromkeys(content for content, _ in curves), anchors or [points[0]["codec"]]):
+        anchor_points = theirs.get((content, anchors[codec]), []) if anchors else []
+        own = curves.get((content, codec), [])
+        pairings.append(Pairing(content, codec, anchors.get(codec), own, anchor_points, earlier is not None, rules))
+    return pairings
 
 
-def measures(points: Sequence[CurvePoint]) -> list[tuple[str, str]]:
-    """Every score that any of the points has, with every rate."""
-    scores = [score for score in SCORES if any(score in point["scores"] for point in points)]
-    return list(product(scores, [rate for rate in RATES if any(rate in point["bits_per_point"] for point in points)]))
-
-
-def _check_baseline(earlier: Sequence[CurvePoint], points: Sequence[CurvePoint], gated: Sequence[str]) -> None:
-    contents = grouped(points, lambda point: point["content"])
-    for old, score in product(earlier, gated):
-        for new in contents.get(old["content"], []):
-            if found := difference(new["conditions"], old["conditions"], score):
-                detail = f"{score} is gated, but the baseline scored {old['content']} with {found}; {found.remedy}"
-                raise InputError(detail, "baseline_mismatch")
-
-
-def _compare(pair: Sequence[list[CurvePoint]], names: Sequence[str], score: str, rate: str, method: str) -> Deltas:
+def _compare(pairing: Pairing, score: str, rate: str, method: str) -> BdRate:
     try:
-        anchor, test = (_curve(own, name, score, rate, method) for own, name in zip(pair, names, strict=True))
-        for point in (*pair[0], *pair[1]):
-            if reason := difference(pair[1][0]["conditions"], point["conditions"], score):
-                name = names[0] if point in pair[0] else names[1]
-                raise _UnusableError(f"{name} {point['rate']} was scored with {reason}")
+        anchor, test, notes = curves_of(pairing, score, rate, method)
         percent, quality = bd_rate(anchor, test, method), bd_quality(anchor, test, method)
-    except _UnusableError as error:
-        percent = quality = Delta(reason=str(error))
-    return _deltas(percent, quality._replace(value=quality.value and quality.value * _sign(score)))
+    except UnusableError as error:
+        percent, quality, notes = Delta(reason=str(error)), Delta(reason=str(error)), []
+    return {
+        "content": pairing.content,
+        "codec": pairing.codec,
+        "anchor": str(pairing.anchor),
+        "score": score,
+        "rate": rate,
+        **_deltas(percent, quality._replace(value=quality.value and quality.value * sign(score))),
+        "note": "; ".join(notes) or None,
+    }
 
 
 def _deltas(percent: Delta, quality: Delta) -> Deltas:
@@ -121,34 +118,6 @@ def _deltas(percent: Delta, quality: Delta) -> Deltas:
         "quality_overlap": quality.overlap,
         "quality_reason": quality.reason,
     }
-
-
-def _sign(score: str) -> int:
-    return 1 if SCORES[score].better == "higher" else -1
-
-
-def _curve(points: list[CurvePoint], name: str, score: str, rate: str, method: str) -> Curve:
-    """(rate, quality), both rising. Lossless points are left out, and points that coincide count once."""
-    labels = {}
-    for point in points:
-        if point["error"]:
-            raise _UnusableError(f"{name} {point['rate']} could not be scored")
-        if score not in point["scores"]:
-            raise _UnusableError(f"{name} {point['rate']} has no {score}")
-        if point["bits_per_point"].get(rate, 0) <= 0:
-            raise _UnusableError(f"{name} {point['rate']} has no {RATES[rate]}")
-        if (value := point["scores"][score]) != "Infinity":
-            labels[point["bits_per_point"][rate], _sign(score) * value] = point["rate"]
-    if len(labels) < LEAST_POINTS[method]:
-        needed = f"{method} needs {LEAST_POINTS[method]} that are distinct and lossy"
-        raise _UnusableError(f"too few points: {needed}, and {name} has {len(labels)}")
-    curve = sorted(labels)
-    for low, high in pairwise(curve):
-        if low[0] == high[0]:
-            raise _UnusableError(f"{name} has the same rate at {labels[low]} and {labels[high]}")
-        if high[1] <= low[1]:
-            raise _UnusableError(f"{name} turns back: {labels[high]} costs more than {labels[low]} and is no better")
-    return curve
 
 
 def _averages(deltas: list[BdRate]) -> list[BdAverage]:
@@ -170,31 +139,27 @@ def _average(by_content: dict[str, Delta]) -> Delta:
     return Delta(fmean(values), min(overlaps))
 
 
-def _judge(gate: Gate, deltas: list[BdRate], rows: Sequence[Row[Any]], anchors: dict[str, str]) -> list[Verdict]:
-    """A verdict for each content and codec. Without a number, it is a failure."""
-    found = {
-        (delta["content"], delta["codec"]): delta
-        for delta in deltas
-        if (delta["score"], delta["rate"]) == (gate.score, gate.rate)
-    }
-    absent = f"no point has both {gate.score} and {RATES[gate.rate]}"
-    if not anchors:
-        absent = "there is nothing to compare with; add a second codec or a baseline"
-    verdicts = []
-    for content, codec in product(dict.fromkeys(row.content for row in rows), anchors or [rows[0].codec]):
-        delta = found.get((content, codec))
-        percent, reason = (delta["percent"], delta["reason"]) if delta else (None, absent)
-        verdicts.append(
-            Verdict(
-                content=content,
-                codec=codec,
-                anchor=anchors.get(codec),
-                score=gate.score,
-                rate=gate.rate,
-                limit=gate.limit,
-                percent=percent,
-                reason=reason,
-                passed=percent is not None and percent <= gate.limit,
-            )
-        )
-    return verdicts
+def _ratios(pairings: list[Pairing], classes: dict[str, str | None]) -> Iterator[Ratio]:
+    """The ratios of each content, of each class and of them all."""
+    for (codec, own), of in product(grouped(pairings, lambda pairing: pairing.codec).items(), (*RATES, *STAGES)):
+        if not can_be_had(own, of):
+            continue
+        by_class = grouped(own, lambda pairing: classes[pairing.content])
+        scopes: list[tuple[str | None, str | None, list[Pairing]]] = [
+            (pairing.content, classes[pairing.content], [pairing]) for pairing in own
+        ]
+        scopes += [(None, name, members) for name, members in by_class.items() if name] + [(None, None, own)]
+        for content, name, members in scopes:
+            try:
+                percent, reason = ratio(members, of), None
+            except UnusableError as error:
+                percent, reason = None, str(error)
+            yield {
+                "content": content,
+                "class": name,
+                "codec": codec,
+                "anchor": str(own[0].anchor),
+                "of": of,
+                "percent": percent,
+                "reason": reason,
+            }

@@ -12,7 +12,7 @@ from gauge3d.result import Result
 from gauge3d.sweep.conditions import conditions_of
 from gauge3d.sweep.peaks import with_common_peaks
 from gauge3d.sweep.plan import label
-from gauge3d.sweep.points import mean_scores
+from gauge3d.sweep.points import inexact_score, mean_scores
 from gauge3d.sweep.results import (
     FORMAT,
     Baseline,
@@ -66,11 +66,20 @@ def _point(point: Any) -> CurvePoint:
         "content": label(str(point["content"])),
         "codec": label(str(point["codec"])),
         "rate": label(str(point["rate"])),
-        "bits_per_point": {rate: _finite(value) for rate, value in point["bits_per_point"].items()},
+        "bits_per_point": _amounts(point["bits_per_point"]),
+        "mbit_per_second": _amounts(point.get("mbit_per_second", {})),
+        "seconds": _amounts(point.get("seconds", {})),
+        "exact": bool(point.get("exact", "d1_psnr" in point["scores"] and not inexact_score(point["scores"]))),
         "scores": {key: value if value == "Infinity" else _finite(value) for key, value in point["scores"].items()},
         "error": point["error"] and {"detail": str(point["error"]["detail"])},
         "conditions": {name: str(value) for name, value in point["conditions"].items()},
     }
+
+
+def _amounts(values: Any) -> dict[str, float]:
+    if not all(value == 0 or 1e-30 < value < 1e30 for value in values.values()):
+        raise ValueError(values)
+    return {key: float(value) for key, value in values.items()}
 
 
 def _finite(value: Any) -> float:

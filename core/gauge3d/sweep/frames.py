@@ -16,11 +16,6 @@ def for_frame(pattern: str, frame: int) -> str:
     return _NUMBER.sub(lambda found: str(frame).zfill(int(found[1] or found[2] or 0)), pattern)
 
 
-def in_printf_form(pattern: str) -> str:
-    """The pattern as codecs that take a whole sequence expect it."""
-    return _NUMBER.sub(lambda found: f"%0{width}d" if (width := found[1] or found[2]) else "%d", pattern)
-
-
 def share_bytes(size: int, count: int, index: int, start: int = 0) -> int:
     """A frame's even share of `size` bytes, as if a bitstream's were dealt out in turn, these from its byte `start`.
 

@@ -3,15 +3,29 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from gauge3d.errors import InputError
+from gauge3d.compute import get_device
 from gauge3d.options import Options
 from gauge3d.result import Result
 from gauge3d.scoring import Scorer
 from gauge3d.sweep.analysis import analyse, anchors_of
-from gauge3d.sweep.plan import Comparison, Row, by_reference, check_rows, unscored
-from gauge3d.sweep.results import (
-    SweepResults,
-)
+from gauge3d.sweep.plan import Comparison, Row, by_reference, check_rows, score_rows
+from gauge3d.sweep.results import SweepResults
+
+
+class LocalScoring:
+    """Scores as `Client.score` does, and keeps the latest references prepared."""
+
+    def __init__(self, device: str = "auto", kept: int = 1) -> None:
+        self._device, self._kept = device, kept
+        self._scorers: dict[tuple[Path, Options], Scorer] = {}  # The least recently used comes first.
+        get_device(device)  # A missing one is found before any other work.
+
+    def __call__(self, reference: Path, distorted: list[Path], options: Options) -> Iterator[Result]:
+        scorer = self._scorers.pop((reference, options), None)
+        while len(self._scorers) >= self._kept:
+            del self._scorers[next(iter(self._scorers))]
+        self._scorers[reference, options] = scorer = scorer or Scorer(reference, options, self._device)
+        return scorer.score_all(distorted)
 
 
 def run_sweep(
@@ -26,19 +40,11 @@ def run_sweep(
     check_rows(rows)
     anchors_of(rows, comparison)
     results: dict[int, Result] = {}
+    score = LocalScoring(device)
     for numbers in by_reference(rows):
-        for number, result in zip(numbers, _score([rows[number] for number in numbers], options, device), strict=True):
+        own = [rows[number] for number in numbers]
+        for number, result in zip(numbers, score_rows(own, options, score), strict=True):
             results[number] = result
             if on_progress is not None:
                 on_progress(len(results))
     return analyse(rows, [results[number] for number in range(len(rows))], comparison)
-
-
-def _score(rows: list[Row[Path]], options: Options, device: str) -> Iterator[Result]:
-    try:
-        scorer = Scorer(rows[0].reference, options.changed(**rows[0].own_options), device)
-    except InputError as error:
-        if error.code == "invalid_option":
-            raise
-        return iter([unscored(row, error.to_problem()) for row in rows])
-    return scorer.score_all(row.distorted for row in rows)

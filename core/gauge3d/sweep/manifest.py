@@ -14,7 +14,8 @@ from gauge3d.errors import InputError
 from gauge3d.formats.sheet import NO_FILE, Sheet, read_sheet
 from gauge3d.metrics.facts import Option
 from gauge3d.sweep.frames import MOST_FRAMES, for_frame, is_pattern
-from gauge3d.sweep.plan import RATES, ROW_OPTIONS, STAGES, Row, find_faults, grouped
+from gauge3d.sweep.limits import RATES, STAGES
+from gauge3d.sweep.plan import ROW_OPTIONS, Row, find_faults, grouped
 
 _REQUIRED = ("content", "codec", "rate", "reference", "distorted")
 _USUAL = (*_REQUIRED, *RATES.values(), "bitstream", "frame", "peak")

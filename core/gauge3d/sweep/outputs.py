@@ -1,45 +1,85 @@
-"""A sweep's results as files: JSON, CSV, Markdown, JUnit XML and HTML. Users' text stays text in each."""
+"""A sweep's results as files. Users' text stays text in each."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from gauge3d.sweep import summary
-from gauge3d.sweep.plan import RATES
+from gauge3d.sweep.charts import charts
+from gauge3d.sweep.drawing import to_pdf, to_svg
+from gauge3d.sweep.latex import to_latex
+from gauge3d.sweep.limits import RATES, STAGES
+from gauge3d.sweep.markdown import to_markdown
+from gauge3d.sweep.names import file_name
 from gauge3d.sweep.report import to_html
-from gauge3d.sweep.results import (
-    FrameResult,
-    Point,
-    SweepResults,
-)
+from gauge3d.sweep.results import FrameResult, Point, SweepResults
+
+FIGURES = "figures"  # The folder that holds them.
 
 _BD_COLUMNS = ("content", "codec", "anchor", "score", "rate", "percent")  # A header even where nothing is compared.
 _NOTES_IN_A_CELL = 20  # A spreadsheet's cell holds only so much. `frames.csv` has those of every frame.
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_PLAIN = re.compile(r"(?:[^\W_]|[ ,:;%()/'+=?-]|(?<=[^\W_])_(?=[^\W_])|(?<!www)\.)*")
 
 Cells = Mapping[str, object]
 
 
-def write_outputs(results: SweepResults, folder: Path) -> None:
+def write_outputs(results: SweepResults, folder: Path, with_figures: bool = True) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, (_, write) in FILES.items():
-        (folder / name).write_bytes(write(results).encode(errors="replace"))
+        content = write(results)
+        (folder / name).write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+    for name, content in figures(results) if with_figures else ():
+        (folder / FIGURES).mkdir(exist_ok=True)
+        (folder / FIGURES / name).write_bytes(content)
+
+
+def figures(results: SweepResults) -> Iterator[tuple[str, bytes]]:
+    """The name and the contents of each figure's two files."""
+    for chart in charts(results):
+        stem = f"{file_name(chart.content)}-{chart.score}-{chart.against}"
+        yield f"{stem}.svg", to_svg(chart.drawing).encode()
+        yield f"{stem}.pdf", to_pdf(chart.drawing)
+
+
+def zipped_figures(results: SweepResults) -> bytes:
+    with ZipFile(output := io.BytesIO(), "w", ZIP_DEFLATED) as archive:
+        for name, content in figures(results):
+            archive.writestr(f"{FIGURES}/{name}", content)
+    return output.getvalue()
 
 
 def to_json(results: SweepResults) -> str:
     return json.dumps(results, indent=1, allow_nan=False) + "\n"
 
 
+def _point_rows(results: SweepResults) -> list[Cells]:
+    """The columns that came later are last, so that those before keep their places."""
+    return [
+        {
+            **_flatten(point, {"frames": len(point["frames"])}, point, point["frames"]),
+            "class": point["class"],
+            **{f"{rate}_mbit_per_second": point["mbit_per_second"].get(rate) for rate in RATES},
+            **{name: point["seconds"].get(stage) for stage, name in STAGES.items()},
+            "exact": point["exact"],
+        }
+        for point in results["points"]
+    ]
+
+
 def _points_csv(results: SweepResults) -> str:
-    return _to_csv(
-        [_flatten(point, {"frames": len(point["frames"])}, point, point["frames"]) for point in results["points"]]
-    )
+    return _to_csv(_point_rows(results))
+
+
+def _workbook(results: SweepResults) -> bytes:
+    from gauge3d.sweep.workbook import to_workbook  # Its library is slow to import.
+
+    return to_workbook(results, _point_rows(results))
 
 
 def _frames_csv(results: SweepResults) -> str:
@@ -64,6 +104,7 @@ def _about(frame: FrameResult) -> Cells:
 def _flatten(point: Point, about: Cells, scored: Point | FrameResult, frames: Sequence[FrameResult]) -> Cells:
     """The row of a point, or of one of its frames."""
     notes = dict.fromkeys(note["detail"] for frame in frames for note in frame["notes"])
+    notes |= dict.fromkeys(f"skipped {metric}: {why}" for frame in frames for metric, why in frame["skipped"].items())
     return {
         "content": point["content"],
         "codec": point["codec"],
@@ -91,29 +132,6 @@ def _to_csv(rows: Sequence[Cells], first: Sequence[str] = ()) -> str:
     return output.getvalue()
 
 
-def to_markdown(results: SweepResults) -> str:
-    blocks = [f"### gauge3d sweep. {summary.verdict(results)}"]
-    blocks.append("\n".join(f"- Error in {_literal(failure)}" for failure in summary.failures(results)[:20]))
-    for table in (summary.gate_table(results), summary.bd_table(results)):
-        if rows := [[_cell(text) for text in row] for row in zip(*table.values(), strict=True)]:
-            blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (list(table), ["---"] * len(table), *rows)))
-    blocks.append(" ".join(map(_literal, summary.notes(results))))
-    return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def _literal(text: str) -> str:
-    """Text with any markup, link or mention in it goes in a code span, where none has an effect."""
-    text = " ".join(text.split())
-    if _PLAIN.fullmatch(text) and not re.search(r"://|:[\w+-]+:", text):
-        return text
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}"
-
-
-def _cell(text: str) -> str:
-    return _literal(text).replace("|", r"\|")
-
-
 def to_junit(results: SweepResults) -> str:
     """A test case for each point that was scored, and for each gate on each content."""
     root = Element("testsuites")
@@ -126,8 +144,7 @@ def to_junit(results: SweepResults) -> str:
         name = f"{gate['codec']} {summary.gate_name(gate)}"
         case = SubElement(suite, "testcase", classname=gate["content"], name=name)
         if not gate["passed"]:
-            message = gate["reason"] or f"BD-rate {summary.percent(gate['percent'])} is over {gate['limit']:g}%"
-            SubElement(case, "failure", message=message).text = message
+            SubElement(case, "failure", message=summary.miss(gate)).text = summary.miss(gate)
     for count, path in (("tests", "testcase"), ("failures", "*/failure"), ("errors", "*/error")):
         suite.set(count, str(len(suite.findall(path))))
     indent(root)
@@ -135,7 +152,7 @@ def to_junit(results: SweepResults) -> str:
 
 
 # Each file's media type and writer.
-FILES: dict[str, tuple[str, Callable[[SweepResults], str]]] = {
+FILES: dict[str, tuple[str, Callable[[SweepResults], str | bytes]]] = {
     "results.json": ("application/json", to_json),
     "points.csv": ("text/csv", _points_csv),
     "frames.csv": ("text/csv", _frames_csv),
@@ -143,4 +160,8 @@ FILES: dict[str, tuple[str, Callable[[SweepResults], str]]] = {
     "summary.md": ("text/markdown", to_markdown),
     "junit.xml": ("application/xml", to_junit),
     "report.html": ("text/html", to_html),
+    "contribution.xlsx": ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", _workbook),
+    "contribution.tex": ("text/x-tex", to_latex),
 }
+# What a server gives, which cannot be a folder.
+SERVED = FILES | {f"{FIGURES}.zip": ("application/zip", zipped_figures)}

@@ -1,29 +1,27 @@
 """What a sweep is asked to do: its rows, and how to compare its codecs."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 from gauge3d.errors import InputError, Problem, check_choice
-from gauge3d.metrics import SCORES
-from gauge3d.options import OPTIONS
+from gauge3d.options import OPTIONS, Options
 from gauge3d.result import Result
 from gauge3d.sweep.bd import LEAST_POINTS
 from gauge3d.sweep.frames import share_bytes
+from gauge3d.sweep.limits import GATE_FIELDS, RATES, STAGES, Gate
 
-# Each rate, and the field of a row that holds its bytes.
-RATES = {"total": "bytes", "geometry": "geometry_bytes", "attributes": "attribute_bytes"}
-# Each stage of a codec, and the field that holds its time.
-STAGES = {"encode": "encode_seconds", "decode": "decode_seconds"}
 # What a row's `options` may hold. The peak has a field of its own.
 ROW_OPTIONS = {name: option for name, option in OPTIONS.items() if name != "peak"}
 
 File = TypeVar("File", bound=Hashable)
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
+# Scores decodes against a reference, as `Client.score` does.
+Score = Callable[[Path, list[Path], Options], Iterable[Result]]
 
 
 def label(text: str) -> str:
@@ -76,25 +74,6 @@ class Row(Generic[File]):
 
 
 @dataclass(frozen=True)
-class Gate:
-    """The largest BD-rate, in percent, that any content may have."""
-
-    score: str
-    rate: str
-    limit: float
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        match = re.fullmatch(r"\s*(\w+)(?::(\w+))?\s*=\s*([+-]?(?:\d{1,9}\.?\d*|\.\d+))\s*%?\s*", text)
-        if not match:
-            raise InputError(f"a gate is SCORE[:RATE]=PERCENT, such as d1_psnr=0.5, not {text!r}", "invalid_option")
-        gate = cls(match[1], match[2] or "total", float(match[3]))
-        check_choice("score", gate.score, list(SCORES))
-        check_choice("rate", gate.rate, list(RATES))
-        return gate
-
-
-@dataclass(frozen=True)
 class Comparison:
     """How codecs are compared.
 
@@ -102,26 +81,38 @@ class Comparison:
         anchor: the codec that the others are measured against; by default the first. With a baseline it names a codec
             there, and by default each codec meets its namesake, or the baseline's only codec.
         method: `pchip` or `cubic`.
-        max_bd_rate: gates, each as SCORE[:RATE]=PERCENT.
+        max_bd_rate: gates, each as SCORE[:RATE]=PERCENT. The score `all` stands for every main one.
         baseline: the results of an earlier sweep.
+        min_score: gates on every decode, or on one rate point's, each as SCORE[:POINT]=VALUE.
+        max_score: the same, for scores where lower is better.
+        max_time_ratio: gates on the time over the anchor's, each as encode=PERCENT or decode=PERCENT.
+        max_bits_ratio: gates on the bits of an exact decode over the anchor's, each as [RATE=]PERCENT.
+        lossless: a gate that every decode is exact.
     """
 
     anchor: str | None = None
     method: str = "pchip"
     max_bd_rate: Sequence[str] = ()
     baseline: Mapping[str, Any] | None = None
+    min_score: Sequence[str] = ()
+    max_score: Sequence[str] = ()
+    max_time_ratio: Sequence[str] = ()
+    max_bits_ratio: Sequence[str] = ()
+    lossless: bool = False
 
     @property
     def gates(self) -> list[Gate]:
-        return list(dict.fromkeys(map(Gate.parse, self.max_bd_rate)))
+        listed = [read(label(text)) for name, read in GATE_FIELDS.items() for text in getattr(self, name)]
+        return list(dict.fromkeys([Gate("lossless")] * self.lossless + listed))
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, list(LEAST_POINTS))
         object.__setattr__(self, "anchor", self.anchor and label(self.anchor))
-        gates = self.max_bd_rate  # Checking would use up an iterator, and leave no gate to miss.
-        object.__setattr__(self, "max_bd_rate", (gates,) if isinstance(gates, str) else tuple(gates))
-        for text in self.max_bd_rate:
-            Gate.parse(text)
+        for name, read in GATE_FIELDS.items():
+            texts = getattr(self, name)  # Checking would use up an iterator, and leave no gate to miss.
+            object.__setattr__(self, name, (texts,) if isinstance(texts, str) else tuple(texts))
+            for text in getattr(self, name):
+                read(text)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -202,3 +193,13 @@ def unscored(row: Row[Any], error: Problem) -> Result:
         {"name": file.name, "sha256": None, "points": None} for file in (row.reference, row.distorted)
     )
     return Result(reference, distorted, error=error)
+
+
+def score_rows(rows: Sequence[Row[Path]], options: Options, score: Score) -> Iterable[Result]:
+    """A result for each of some rows that share a reference and options. A bad reference gives each its error."""
+    try:
+        return score(rows[0].reference, [row.distorted for row in rows], options.changed(**rows[0].own_options))
+    except InputError as error:
+        if error.code == "invalid_option":
+            raise
+        return [unscored(row, error.to_problem()) for row in rows]

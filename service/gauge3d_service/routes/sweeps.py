@@ -19,9 +19,7 @@ from gauge3d.sweep import outputs, report, summary
 from gauge3d.sweep.analysis import analyse, anchors_of
 from gauge3d.sweep.baseline import as_baseline
 from gauge3d.sweep.plan import ROW_OPTIONS, Comparison, check_rows
-from gauge3d.sweep.results import (
-    SweepResults,
-)
+from gauge3d.sweep.results import RULES, SweepResults
 from gauge3d_service.admission import IdempotencyKey
 from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.guard import media_type
@@ -105,7 +103,7 @@ def _analysis(backend: Backend, sweep_id: str) -> SweepResults:
     """The results of a sweep whose jobs have all ended, which never change."""
     plan, outline = backend.sweeps.plan(sweep_id), backend.sweeps.outline(sweep_id)
     results = backend.sweeps.results(plan, outline, backend.jobs.states(list(outline.jobs)))
-    return analyse(plan.rows, results, plan.comparison)
+    return analyse(plan.rows, results, plan.comparison, plan.rules)
 
 
 @lru_cache(maxsize=4096)
@@ -150,7 +148,7 @@ def _plan(request: BaseModel, backend: Backend) -> Plan:
     check_options(options, backend)
     for row in rows:
         row["options"] = {name: row.pop(name) for name in ROW_OPTIONS if name in row}
-    plan = Plan(rows=rows, options=options, comparison=Comparison(**given))
+    plan = Plan(rows=rows, options=options, comparison=Comparison(**given), rules=RULES)
     check_rows(plan.rows)
     for own in {repr(row.options): row.options for row in plan.rows if row.options}.values():
         check_options(options | dict(own), backend)
@@ -204,13 +202,13 @@ async def get_sweep(id: str, poll: Annotated[Wait, Query()], backend: UseBackend
 @router.get("/{id}/report", response_class=HTMLResponse)
 def get_report(id: str, backend: UseBackend, team: Team, file: str = "report.html") -> Response:
     """The HTML report of a sweep that has succeeded, or another of the files that `gauge3d sweep` writes."""
-    check_choice("file", file, list(outputs.FILES))
+    check_choice("file", file, list(outputs.SERVED))
     sweep = _present(backend, id, backend.sweeps.get(team, id), with_results=True)
     if sweep.error:
         raise InputError(sweep.error.detail, sweep.error.code)
     if not sweep.model_extra:
         raise RequestError(409, "no_report", f"sweep {id} is {sweep.status}, so it has no report")
-    content_type, write = outputs.FILES[file]
+    content_type, write = outputs.SERVED[file]
     headers = {"Content-Security-Policy": report.POLICY, "X-Content-Type-Options": "nosniff"}
     return Response(write(_analysis(backend, id)), headers=headers, media_type=content_type)
 

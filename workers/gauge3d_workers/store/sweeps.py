@@ -33,6 +33,7 @@ class Plan(BaseModel):
     rows: list[Row[StoredFile]]
     options: dict[str, Any]
     comparison: Comparison
+    rules: int = 1  # The edition to analyse it by; see `results.RULES`. The first is not written in the record.
 
     def work(self, team: str, numbers: list[int]) -> Work:
         """The job for some rows that have the same reference and options."""
