@@ -27,6 +27,7 @@ COMMANDS = {
     "demo": "compress a sample object and score it through the service",
     "check": "compile the kernels, test each device, and print what a bug report needs",
     "pc-error": "stand in for MPEG's pc_error, with its flags and its output",
+    "mm": "stand in for MPEG's mmetric, with its steps and its output",
     "train": "train a model on opinion scores",
     "evaluate": "measure how well a metric or model predicts opinion scores",
 }
@@ -71,3 +72,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def pc_error() -> int:
     return main(["pc-error", *sys.argv[1:]])
+
+
+def mm() -> int:
+    return main(["mm", *sys.argv[1:]])

@@ -11,7 +11,7 @@ from gauge3d.geometry.mesh import Texture
 from gauge3d.geometry.sample import sample_cloud
 from gauge3d.pictures import options_for
 from gauge3d.pictures.error_map import ErrorMapper
-from gauge3d.pictures.render import Camera, render
+from gauge3d.pictures.render import camera_for, render
 
 SQUARE, HALVES = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], float), np.array([[0, 1, 2], [0, 2, 3]])
 RED, GREEN, BLUE = 255 * np.eye(3, dtype=np.uint8)
@@ -31,7 +31,7 @@ def test_the_nearer_surface_hides_the_farther_without_holes(order):
     colors = np.array([color for _, color in layers])
     cloud = PointCloud(points, colors.repeat(len(grid), axis=0))
     for shape in cloud, Mesh(corners, np.concatenate([HALVES, HALVES + 4]), colors.repeat(4, axis=0)):
-        middle = render(shape, Camera(shape.points))[200:400, 200:400]
+        middle = render(shape, camera_for(shape.points))[200:400, 200:400]
         assert not middle[..., :2].any()
         assert middle[..., 2].all()
 
@@ -39,13 +39,13 @@ def test_the_nearer_surface_hides_the_farther_without_holes(order):
 def test_a_texture_is_upright():
     picture = np.array([[RED, GREEN], [BLUE, BLUE]])
     texture = Texture(SQUARE[HALVES][..., :2].astype(np.float32), [picture], np.zeros(2, np.int32))
-    image = render(Mesh(SQUARE, HALVES, texture=texture), Camera(SQUARE))
+    image = render(Mesh(SQUARE, HALVES, texture=texture), camera_for(SQUARE))
     assert [hue_at(image, *place) for place in [(0.25, 0.25), (0.25, 0.75), (0.75, 0.25)]] == ["r", "g", "b"]
 
 
 def test_odd_shapes_are_drawn():
-    point, camera = PointCloud([[1.0, 2, 3]]), Camera(SQUARE)
-    assert render(point, Camera(point.points)).min() < 255
+    point, camera = PointCloud([[1.0, 2, 3]]), camera_for(SQUARE)
+    assert render(point, camera_for(point.points)).min() < 255
     for far in PointCloud(SQUARE + 1e6), Mesh(SQUARE + 1e6, HALVES), Mesh(SQUARE, [[0, 0, 1]]):
         assert render(far, camera).min() == 255
 

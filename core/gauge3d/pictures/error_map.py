@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from gauge3d.formats.ply import write_ply
 from gauge3d.formats.source import Source
-from gauge3d.pictures.render import Camera, render
+from gauge3d.pictures.render import camera_for, render
 from gauge3d.scoring import Scorer
 
 _DPI = 100
@@ -26,7 +26,7 @@ class ErrorMapper:
     def __init__(self, scorer: Scorer, reference: Source, kind: str) -> None:
         self._scorer, self._kind = scorer, kind
         shape = scorer.load(reference, "reference").take()
-        self._camera = Camera(shape.points)
+        self._camera = camera_for(shape.points)
         self._reference = render(shape, self._camera)
 
     def draw(self, distorted: Source) -> dict[str, bytes]:

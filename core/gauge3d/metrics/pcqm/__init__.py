@@ -20,7 +20,11 @@ _RADIUS = 0.004
 
 
 class Metric(Prepared):
-    def __init__(self, reference: Subject, metrics: Sequence[str], options: OptionValues) -> None:
+    def __init__(
+        self, reference: Subject, metrics: Sequence[str], options: OptionValues, radius: float = 0, factor: float = 2
+    ) -> None:
+        """`radius` is that of the curvatures, as a share of the size. The statistics take `factor` times as much."""
+        self._radius, self._factor = radius or _RADIUS, factor
         cloud, self._device = reference.cloud, reference.device
         check_range(cloud)
         # MEPP's program measures size from the origin. For a distant cloud, its radius would then span the whole cloud.
@@ -39,8 +43,8 @@ class Metric(Prepared):
         device.launch(project, packets, points, index, starts, tags, projections, closest)
         other = Side(projections, self._curvatures(index), light[closest])
 
-        table, radius = device.empty((count, len(WEIGHTS)), np.float64), _RADIUS * self._size
-        device.launch(local_features, packets, self._index.forest, self._side, other, 2 * radius, table)
+        table, radius = device.empty((count, len(WEIGHTS)), np.float64), self._radius * self._size
+        device.launch(local_features, packets, self._index.forest, self._side, other, self._factor * radius, table)
         features = dict(zip(WEIGHTS, (reduce_columns(device, table, len(WEIGHTS)) / count).tolist(), strict=True))
         details = features | {"radius": radius, "origin": self._origin.tolist()}
         return Measurement({"pcqm": sum(WEIGHTS[name] * features[name] for name in WEIGHTS)}, {"pcqm": details})
@@ -55,16 +59,17 @@ class Metric(Prepared):
         else:
             indexed = subject.indexed()
         order = indexed.order
+        colors = subject.colors
         if indexed.may_repeat:  # Equal points are put in order of colour, so that the file's order cannot matter.
-            red, green, blue = (subject.colors[:, channel] + device.zeros(len(cloud), np.int64) for channel in range(3))
+            red, green, blue = (colors[:, channel] + device.zeros(len(cloud), np.int64) for channel in range(3))
             by_color = device.sort(red << 16 | green << 8 | blue)[1]
             order = by_color[sort_points(device, points[by_color], low, side).order]
-        return indexed.index(), lightness(device, subject.colors, order)
+        return indexed.index(), lightness(device, colors, order)
 
     def _curvatures(self, index: Index) -> Array:
         device, queries = self._device, self._index.forest.points
         curvatures = device.empty(len(queries), np.float64)
-        radius = _RADIUS * self._size
+        radius = self._radius * self._size
         device.launch(fit_curvatures, device.packets(len(queries)), queries, index, radius, self._size, curvatures)
         return curvatures
 

@@ -1,0 +1,48 @@
+"""The colour errors between two sets of images, whichever renderer drew them.
+
+A renderer's kernel sums the products of the errors in red, green and blue. The error in any colour space follows from
+those six sums, and for 8-bit colours they are whole numbers, which no order of addition can change.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gauge3d.compute import lanes
+from gauge3d.compute.kernel import Array, inline
+from gauge3d.compute.math.vec3 import Vec
+
+PRODUCTS = 6
+_CHANNELS = {
+    "r": (1, 0, 0),
+    "g": (0, 1, 0),
+    "b": (0, 0, 1),
+    "y": (0.2126, 0.7152, 0.0722),  # BT.709
+    "cb": (-0.1146, -0.3854, 0.5),
+    "cr": (0.5, -0.4542, -0.0458),
+}
+
+
+@inline
+def add_products(sums: Array, error: Vec) -> None:
+    """Add a pixel's error to the first `PRODUCTS` of some float64 sums."""
+    for channel in range(3):
+        sums[channel] += lanes.f64(error[channel] * error[channel])
+        sums[3 + channel] += lanes.f64(error[channel] * error[(channel + 1) % 3])
+
+
+def color_errors(sums: Sequence[float], pixels: int) -> dict[str, float]:
+    """Mean squared errors: `r`, `g`, `b` and their mean `rgb`; `y`, `cb`, `cr` and their 6:1:1 mean `yuv`."""
+    errors = {}
+    for name, weights in _CHANNELS.items():
+        factors = [*np.square(weights), *(2 * np.multiply(weights, np.roll(weights, -1)))]
+        errors[name] = max(math.fsum(a * b for a, b in zip(factors, sums, strict=True)) / pixels, 0.0)
+    errors["rgb"] = (errors["r"] + errors["g"] + errors["b"]) / 3
+    errors["yuv"] = (6 * errors["y"] + errors["cb"] + errors["cr"]) / 8
+    return errors
+
+
+def image_psnr(error: float) -> float:
+    """Of a mean squared error on the 8-bit scale."""
+    return 10 * math.log10(255**2 / error) if error > 0 else math.inf
