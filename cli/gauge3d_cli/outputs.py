@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import gauge3d
 from gauge3d.errors import InputError, Problem
+from gauge3d.formats.source import Source
 from gauge3d.metrics import ERROR_MAPS
 from gauge3d.pictures import options_for
 from gauge3d.sweep.plan import grouped
@@ -25,8 +26,8 @@ class Pair(NamedTuple):
     """A decode to draw. `name` goes into its files' names."""
 
     name: str
-    reference: Path
-    distorted: Path
+    reference: Source
+    distorted: Source
     options: Mapping[str, Any] = MappingProxyType({})  # Its own, which win over the flags.
 
 
@@ -67,7 +68,7 @@ def write_error_maps(args: argparse.Namespace, pairs: Sequence[Pair]) -> list[Pr
     if len({stem.casefold() for stem in stems} - {""}) < len(stems):
         stems = [f"{number}-{stem}" for number, stem in enumerate(stems, 1)]
     jobs = [(kind, stem, pair) for kind in kinds for stem, pair in zip(stems, pairs, strict=True)]
-    groups, done = grouped(jobs, lambda job: (job[0], job[2].reference, repr(job[2].options))), 0
+    groups, done = grouped(jobs, lambda job: (job[0], repr(job[2].reference), repr(job[2].options))), 0
     with progress_bar(len(jobs), "map", "drawing") as advance:
         for (kind, _, _), own in groups.items():
             with ExitStack() as stack:
@@ -88,7 +89,7 @@ def write_error_maps(args: argparse.Namespace, pairs: Sequence[Pair]) -> list[Pr
     return problems
 
 
-def _drawer(args: argparse.Namespace, kind: str, pair: Pair, stack: ExitStack) -> Callable[[Path], dict[str, bytes]]:
+def _drawer(args: argparse.Namespace, kind: str, pair: Pair, stack: ExitStack) -> Callable[[Source], dict[str, bytes]]:
     reference, options = pair.reference, options_for(kind, options_from(args).changed(**pair.options))
     if args.server:
         return partial(

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import gauge3d
+from gauge3d.formats.loose import from_loose_files
 from gauge3d_cli.outputs import Pair, add_output_flags, report_problems, write_error_maps
 from gauge3d_cli.progress import client_with_bar, progress_bar
 from gauge3d_cli.scoring_flags import add_scoring_flags, device_from, options_from
@@ -13,7 +14,7 @@ from gauge3d_cli.table import print_results
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", metavar="REFERENCE")
-    parser.add_argument("distorted", metavar="DISTORTED", nargs="+")
+    parser.add_argument("distorted", metavar="DISTORTED", nargs="+", help="a mesh may be followed by its texture")
     add_scoring_flags(parser)
     add_output_flags(parser)
     parser.add_argument("--json", action="store_true", help="print the whole results as a JSON list")
@@ -21,17 +22,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options, results = options_from(args), []
-    with progress_bar(len(args.distorted), "file", "scoring") as advance:
+    sources = from_loose_files([args.reference, *args.distorted])
+    if len(sources) < 2:
+        raise gauge3d.InputError("there is no decode among the files, only textures", "invalid_option")
+    reference, *decodes = sources
+    with progress_bar(len(decodes), "file", "scoring") as advance:
         if args.server:
             with client_with_bar(args.server) as client:
-                results = client.score(args.reference, args.distorted, options, advance)
+                results = client.score(reference, decodes, options, advance)
         else:
-            for result in gauge3d.Scorer(args.reference, options, device_from(args)).score_all(args.distorted):
+            for result in gauge3d.Scorer(reference, options, device_from(args)).score_all(decodes):
                 results.append(result)
                 advance(len(results))
     if args.json:
         print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
     else:
         print_results(results)
-    pairs = [Pair(path.stem, Path(args.reference), path) for path in map(Path, args.distorted)]
+    pairs = [Pair(Path(getattr(decode, "mesh", str(decode))).stem, reference, decode) for decode in decodes]
     return report_problems([result.error for result in results if result.error] + write_error_maps(args, pairs))

@@ -13,8 +13,8 @@ from uuid import uuid4
 
 from gauge3d.client.connection import Connection, as_error, with_retries
 from gauge3d.errors import Gauge3dError, InputError, blame
-from gauge3d.formats.bundle import bundle
-from gauge3d.formats.source import NamedFile, Source
+from gauge3d.formats.bundle import bundle, bundle_with_image
+from gauge3d.formats.source import NamedFile, Source, Textured
 from gauge3d.options import OPTIONS, Options
 from gauge3d.pictures import MEDIA_TYPES, options_for
 from gauge3d.result import Result
@@ -67,7 +67,7 @@ class Client:
 
         `on_progress` is told how many have been done so far. A bad reference or option raises InputError.
         """
-        sources = [distorted] if isinstance(distorted, str | PathLike) else list(distorted)
+        sources = [distorted] if isinstance(distorted, str | PathLike | Textured) else list(distorted)
         first, *others = self._upload_all([reference, *sources])
         request = self._fields(options) | {"reference": _sent(first)}
         files = [file for file in others if not isinstance(file, InputError)]
@@ -145,7 +145,7 @@ class Client:
         file = _file(source)
         with blame(file.name):
             try:
-                with _open(file.path) as content:
+                with _open(source) as content:
                     sha256 = hashlib.file_digest(content, "sha256").hexdigest()
                     with_retries(lambda: self._put(sha256, content), _UPLOAD_PAUSES)
             except OSError as error:
@@ -209,6 +209,8 @@ def _row_fields(row: Row[Path], stored: dict[Path, Stored]) -> dict[str, Any]:
 
 
 def _file(source: Source) -> NamedFile:
+    if isinstance(source, Textured):
+        return _file(source.mesh)
     if isinstance(source, NamedFile):
         return source
     if isinstance(source, str | PathLike):
@@ -216,8 +218,11 @@ def _file(source: Source) -> NamedFile:
     raise TypeError(f"a server scores files, not a {type(source).__name__}; write it to one first")
 
 
-def _open(path: Path) -> BytesIO | BufferedReader:
+def _open(source: Source) -> BytesIO | BufferedReader:
     """What the server gets for a file: a zip if it names textures, otherwise its own bytes."""
+    path = _file(source).path
+    if isinstance(source, Textured):
+        return BytesIO(bundle_with_image(path, _file(source.image).path))
     content = path.read_bytes() if path.is_fifo() else bundle(path)
     return path.open("rb") if content is None else BytesIO(content)
 

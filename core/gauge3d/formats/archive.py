@@ -16,7 +16,10 @@ from gauge3d.formats import arrays
 from gauge3d.formats import file as files
 from gauge3d.formats.compression import plain_name
 from gauge3d.formats.declared import check_declared
+from gauge3d.formats.images import decode_image
 from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER, check_limit, malformed, truncated, unsupported
+from gauge3d.formats.loose import is_image, stem
+from gauge3d.formats.named_textures import with_images
 from gauge3d.formats.side_files import SideFiles, match_case
 from gauge3d.geometry.base import Geometry
 
@@ -96,5 +99,13 @@ def parse(file: files.File) -> Geometry:
     if len(models) != 1:
         raise unsupported(f"a zip must hold one model, but this has {', '.join(models)[:200] or 'none'}")
     archive.folder = posixpath.dirname(models[0])
+    # An image such as decode.drc.jpg, with the model's whole name, takes the place of any that the model names.
+    image = next((name for name in names if is_image(name) and stem(name) == models[0]), None)
     with blame(models[0]):
-        return files.parse(files.File(archive.content(models[0]), models[0], archive, file.reading, file.bare))
+        bare = file.bare or image is not None
+        geometry = files.parse(files.File(archive.content(models[0]), models[0], archive, file.reading, bare))
+        if image is None or file.bare:
+            return geometry
+        with blame("its texture"):
+            pixels = decode_image(archive.content(image).tobytes())
+        return with_images(geometry, [pixels])

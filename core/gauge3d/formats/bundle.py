@@ -6,9 +6,10 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
-from gauge3d.errors import InputError
+from gauge3d.errors import InputError, blame
 from gauge3d.formats import compression
-from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER
+from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER, check_limit
+from gauge3d.formats.loose import is_image
 from gauge3d.formats.side_files import Folder, gltf_files, image_file, ply_images, read_materials, statement
 
 _LIBRARY = re.compile(rb"mtllib[ \t][^\r\n]*")
@@ -45,6 +46,24 @@ def bundle(path: Path) -> bytes | None:
         members = files.used | {path.name: path.read_bytes()}
     except (OSError, InputError):
         return None
+    return _zipped(members)
+
+
+def bundle_with_image(path: Path, image: Path) -> bytes:
+    """A zip of a mesh and the image that is named beside it, which its name in the zip marks as such."""
+    with blame(f"the texture {image.name}"):
+        try:
+            check_limit(image.stat().st_size, MAX_BYTES, "bytes")
+            content = image.read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
+    check_limit(path.stat().st_size, MAX_BYTES, "bytes")
+    return _zipped(
+        {path.name: path.read_bytes(), path.name + (image.suffix if is_image(image.name) else ".png"): content}
+    )
+
+
+def _zipped(members: dict[str, bytes]) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name in sorted(members):

@@ -25,7 +25,9 @@ def restored(geometry: Geometry, reading: MeshReading, named_texture: bool) -> G
     """The geometry as it is scored."""
     if reading.position_bits and (box := box_of(reading.box)):
         geometry = moved(geometry, dequantised_positions(geometry.points, reading.position_bits, box, reading.vdmc))
-    if not (isinstance(geometry, Mesh) and geometry.texture and (reading.uv_bits or reading.vdmc or named_texture)):
+    if not (isinstance(geometry, Mesh) and geometry.texture):
+        return geometry
+    if not (reading.uv_bits or reading.vdmc or geometry.named_texture):
         return geometry
     texture = geometry.texture
     if reading.uv_bits and texture.uvs.max() > _PLAIN_UVS:

@@ -43,4 +43,4 @@ def with_images(geometry: Geometry, images: Sequence[NDArray[np.uint8]]) -> Mesh
         )
     else:
         texture = replace(texture, wraps=None)
-    return geometry.changed(texture=replace(texture, images=images))
+    return geometry.changed(texture=replace(texture, images=images), named_texture=True)

@@ -46,6 +46,7 @@ class Mesh(Geometry):
     """
 
     kind = "mesh"
+    named_texture = False  # Whether its images were named beside it, and not by its own file.
 
     def __init__(
         self,

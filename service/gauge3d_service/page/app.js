@@ -1,4 +1,6 @@
 // Text from users only ever becomes a text node, never markup.
+import { bundled, modelsAmong } from "./bundle.js";
+
 const REFRESH_MS = 1000;
 const find = (selector) => document.querySelector(selector);
 
@@ -167,6 +169,12 @@ find("#submit").onsubmit = async (event) => {
   find("#submit button").disabled = true;
   find("#outcome").replaceChildren("Uploading…");
   try {
+    for (const field of ["reference", "distorted"]) {
+      const models = await bundled(body.getAll(field));
+      if (field === "reference" && models.length > 1) throw new Error("Choose one reference, not several.");
+      body.delete(field);
+      for (const model of models) body.append(field, model);
+    }
     location.hash = `job=${(await ask("v1/jobs", { method: "POST", body })).id}`;
     find("#outcome").replaceChildren();
   } catch (error) {
@@ -185,7 +193,7 @@ for (const zone of document.querySelectorAll(".drop")) {
   zone.ondrop = (event) => {
     event.preventDefault();
     zone.classList.remove("over");
-    if (event.dataTransfer.files.length > 1 && !input.multiple) report(new Error("Drop one reference, not several."));
+    if (input.name === "reference" && modelsAmong([...event.dataTransfer.files]).length > 1) report(new Error("Drop one reference, not several."));
     else input.files = event.dataTransfer.files;
   };
 }

@@ -23,5 +23,5 @@ def get_page() -> FileResponse:
 
 
 @router.get("/page/{name}")
-def get_asset(name: Literal["app.js", "style.css"]) -> FileResponse:
+def get_asset(name: Literal["app.js", "bundle.js", "style.css"]) -> FileResponse:
     return FileResponse(_FOLDER / name, headers=_HEADERS)
