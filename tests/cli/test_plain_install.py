@@ -40,7 +40,7 @@ def test_the_default_score_needs_no_torch(pair):
     assert gauge3d("score", *pair).returncode == 0
 
 
-@pytest.mark.parametrize("flags", [("--solver", "qr")])
+@pytest.mark.parametrize("flags", [("--solver", "qr"), ("--model", "msissm-paper-v1")])
 def test_an_option_that_needs_torch_names_the_extra(pair, flags):
     outcome = gauge3d("score", *pair, "--metric", "msissm", *flags)
     assert (outcome.returncode, "Traceback" in outcome.stderr) == (2, False)

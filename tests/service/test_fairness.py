@@ -128,6 +128,12 @@ def test_a_job_waits_for_one_turn_of_another_teams_files_that_time_out(crowded, 
     assert sum("lost its attempt" in message for message in waited) <= 1
 
 
+def test_a_pairs_decode_that_times_out_is_named_after_one_attempt(crowded, clouds):
+    stall(crowded, clouds / "notes.ply", "red")
+    job = crowded.finish(crowded.submit(clouds / "reference.ply", clouds / "notes.ply"))
+    assert job["error"]["detail"] == "notes.ply: not scored within 4 s (attempts: 1)"
+
+
 def test_a_job_waits_for_one_turn_of_another_teams_2000_jobs(crowded, blues_job, clouds):
     files = []
     for name in "reference.ply", "fine.ply":

@@ -1,6 +1,7 @@
 """One turn of a worker: a job, then other waiting jobs with the same reference, as one stream through the Scorer."""
 
 import hashlib
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from datetime import UTC, datetime
 from io import BytesIO
 from itertools import chain
 from typing import Any
+
+from redis import RedisError
 
 from gauge3d import Gauge3dError, InputError, Options, Result
 from gauge3d.errors import problem
@@ -31,6 +34,7 @@ from gauge3d_workers.store.records import State, StoredFile, Work, file_name
 from gauge3d_workers.store.stores import StoreError
 
 _TURN_SECONDS = 5  # No file is taken after this, since points say little of what a mesh costs.
+_SLOW_SECONDS = 0.5  # Only a turn that lasts this long spends a write on saying that its reference is prepared.
 
 
 @dataclass
@@ -63,6 +67,8 @@ class Turn:
         self._pending: deque[_Item] = deque()  # Taken, and waiting for their results to be stored in order.
         self._room = 1  # How many more files may be scored.
         self._deadline = time.monotonic() + _TURN_SECONDS
+        self._prepared = False
+        self._when_slow = threading.Timer(_SLOW_SECONDS, self._mark_prepared)
 
     def run(self) -> None:
         """Store each result as it comes, and queue what is left when the budget is spent."""
@@ -77,6 +83,14 @@ class Turn:
                     self._kit.attempts.fail(job_id, self._attempt, with_names(error.to_problem(), _names(work)))
         else:
             self._give_back()
+        finally:
+            self._when_slow.cancel()
+
+    def _mark_prepared(self) -> None:
+        """From now on a lost attempt is put down to a decode, and not to the reference."""
+        for job_id in list(self._held):
+            with suppress(SupersededError, RedisError):
+                self._kit.attempts.mark_prepared(job_id, self._attempt)
 
     def _give_back(self) -> None:
         for job_id in self._held:
@@ -91,8 +105,11 @@ class Turn:
         reference = self._kit.references.get(setup, lambda: self._prepare(options))
         self._room += self._kit.settings.batch_points // max(reference.points, 1) - 1
         self._deadline = time.monotonic() + _TURN_SECONDS
+        self._prepared = True
         if self._state.suspect:
             self._kit.attempts.mark_prepared(self._first, self._attempt)
+        else:
+            self._when_slow.start()
         for result in self._compute(reference.scorer, chain([first], sources)):
             item = self._pending.popleft()
             self._store(item, result)
@@ -122,7 +139,9 @@ class Turn:
                     yield source
                 if (item.known is None and self._room <= 0) or time.monotonic() > self._deadline:
                     return
-            claimed = None if self._state.suspect else self._kit.attempts.claim(self._attempt, self._state.group)
+            if self._state.suspect:
+                return
+            claimed = self._kit.attempts.claim(self._attempt, self._state.group, self._prepared)
 
     def _items(self, job_id: str, state: State, setup: str) -> list[_Item]:
         try:
