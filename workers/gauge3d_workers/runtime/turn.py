@@ -189,8 +189,9 @@ class Turn:
 
     def _prepare(self, options: dict[str, Any]) -> Reference:
         options = options | {role: self._source(role, file) for role, file in self._work.option_files.items()}
-        reference = Input(self._source("reference", self._work.reference), "reference")
-        scorer = Scorer(reference, Options(**options), self._kit.settings.device)
+        settings = Options(**options)
+        reference = Input(self._source("reference", self._work.reference), "reference", settings.reading)
+        scorer = Scorer(reference, settings, self._kit.settings.device)
         return Reference(scorer, reference.describe()["points"])
 
     def _compute(self, scorer: Scorer, sources: Iterator[NamedFile]) -> Iterator[Result]:
