@@ -19,6 +19,7 @@ SUITES = {
     "service": "what the service adds: a small job's delay, polls, and the memory of the API and a worker",
     "paper_tables": "saliency statistics and scores to set beside the TPDMVS paper's",
     "search": "nearest-neighbour search, beside SciPy and Open3D, or CuPy",
+    "losses": "the Chamfer loss, forward and backward, beside PyTorch3D or torch.cdist; and collapsed outputs",
     "gpu": "the GPU beside the CPU, from arrays in host memory",
 }
 USUAL = ("clouds", "search", "shapes", "meshes", "start")
@@ -34,6 +35,7 @@ parser.add_argument("--extractor", type=Path, help="the MS-ISSM authors' ms_feat
 parser.add_argument("--pc-error", type=Path, help="MPEG's pc_error")
 parser.add_argument("--pcqm", type=Path, help="MEPP's PCQM, with its tables in the same folder")
 parser.add_argument("--msdm2", type=Path, help="MEPP2's MSDM2 example, which takes two OFF files")
+parser.add_argument("--pytorch3d", type=Path, help="the Python of an environment that has PyTorch3D")
 parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
 parser.add_argument("--repeats", type=int, default=3, help="timed runs of which to take the median")
 parser.add_argument("--points", type=int, nargs="+", default=[10**4, 10**6, 10**7], help="sizes of generated clouds")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from gauge3d.errors import DeviceError, Gauge3dError, InputError
 from gauge3d.options import Options
-from gauge3d.result import Result
+from gauge3d.result import Result, Results
 from gauge3d.version import __version__
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ __all__ = [
     "Options",
     "PointCloud",
     "Result",
+    "Results",
     "Scorer",
     "Textured",
     "__version__",
@@ -49,7 +50,16 @@ _HOMES = {
 }
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "losses"]
+
+
 def __getattr__(name: str) -> Any:
+    if name == "losses":  # It needs torch, so `from gauge3d import *` leaves it out.
+        try:
+            return import_module("gauge3d.losses")
+        except ImportError as error:  # Tools that look at every name in `dir` pass over this kind of error only.
+            raise AttributeError(str(error)) from error
     if name not in _HOMES:
         raise AttributeError(f"module 'gauge3d' has no attribute {name!r}")
     return getattr(import_module(f"gauge3d.{_HOMES[name]}"), name)

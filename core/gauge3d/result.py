@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from gauge3d.errors import Problem
+from gauge3d.errors import InputError, Problem
 from gauge3d.notes import Note
 from gauge3d.version import __version__
 
@@ -40,6 +40,24 @@ class Result:
         values = {item.name: document[item.name] for item in fields(cls) if item.name in document}
         numbers = {key: _replace(values.get(key, {}), "Infinity", math.inf) for key in ("scores", "details")}
         return cls(**values | numbers)
+
+
+class Results(list[Result]):
+    """The result for each pair of a batch, in order. A pair that could not be scored has an `error`."""
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The mean of each score that every pair has. It raises if a pair failed, lest that flatter the mean."""
+        for result in self:
+            if result.error:
+                raise InputError(f"the batch has no mean score. {result.error['detail']}", result.error["code"])
+        keys = [key for key in self[0].scores if all(key in result.scores for result in self)] if self else []
+        return {key: math.fsum(result.scores[key] for result in self) / len(self) for key in keys}
+
+    @property
+    def notes(self) -> list[Note]:
+        """Those of all the pairs, each once."""
+        return list({note["detail"]: note for result in self for note in result.notes}.values())
 
 
 def _replace(value: Any, old: object, new: object) -> Any:

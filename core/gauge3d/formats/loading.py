@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from gauge3d.formats.reading import Reading
 from gauge3d.formats.side_files import Folder, SideFiles
 from gauge3d.formats.source import NamedFile, Source, Textured, textured
 from gauge3d.geometry.base import Geometry
+from gauge3d.geometry.cloud import PointCloud
 from gauge3d.notes import Note
 
 _MAX_AHEAD = 4
@@ -49,8 +50,11 @@ class Input:
             self._loading = in_background(self._read, source.path, side_files)
         elif isinstance(source, Geometry):
             self.name, self._sha256, self._loading = role, None, source
+        elif hasattr(source, "__array__") or isinstance(source, list | tuple):
+            self.name, self._sha256, self._loading = role, None, _copy_points(source)
         else:
-            raise InputError(f"{role} must be a path or a gauge3d.PointCloud or Mesh, not {type(source).__name__}")
+            raise InputError(f"{role} must be a path, an array, a PointCloud or a Mesh, not {type(source).__name__}")
+        self.is_file = isinstance(source, NamedFile)
 
     def _read(self, path: Path, side_files: SideFiles) -> Geometry:
         content = read_bytes(path, self.name)
@@ -73,11 +77,25 @@ class Input:
             self._facts["dropped"] = geometry.dropped
         if geometry.color_note:
             self._facts["color_note"] = geometry.color_note
-        self.notes = [Note(code=note["code"], detail=f"{self.name}: {note['detail']}") for note in geometry.notes()]
+        for note in geometry.notes():
+            self.add_note(note)
         return geometry
+
+    def add_note(self, note: Note) -> None:
+        self.notes.append(Note(code=note["code"], detail=f"{self.name}: {note['detail']}"))
 
     def describe(self) -> dict[str, Any]:
         return {"name": self.name, "sha256": self._hashing.result() if self._hashing else self._sha256, **self._facts}
+
+
+def _copy_points(points: Any) -> "Future[Geometry]":
+    """At once, since the caller may reuse the array. As with a file, a fault is raised when the cloud is taken."""
+    cloud: Future[Geometry] = Future()
+    try:
+        cloud.set_result(PointCloud(points))
+    except InputError as error:
+        cloud.set_exception(error)
+    return cloud
 
 
 def _read_image(file: str | os.PathLike[str] | NamedFile) -> tuple[NDArray[np.uint8], dict[str, str]]:
@@ -89,9 +107,18 @@ def _read_image(file: str | os.PathLike[str] | NamedFile) -> tuple[NDArray[np.ui
         return decode_image(content), {"name": file.name, "sha256": file.sha256 or hashlib.sha256(content).hexdigest()}
 
 
-def read_ahead(sources: Iterable[Source], role: str, reading: Reading | None = None) -> Iterator[Input]:
-    """Each source as an `Input`, with the next few already loading."""
-    inputs = (Input(source, role, reading) for source in sources)
+def read_ahead(
+    sources: Iterable["Source | Input"], role: str, reading: Reading | None = None, numbered: bool = False
+) -> Iterator[Input]:
+    """Each source as an `Input`, with the next few already loading. `numbered` tells apart those with no file name."""
+
+    def load(number: int, source: "Source | Input") -> Input:
+        loading = source if isinstance(source, Input) else Input(source, role, reading)
+        if numbered and not loading.is_file:
+            loading.name += f"[{number}]"
+        return loading
+
+    inputs = starmap(load, enumerate(sources))
     loading = deque(islice(inputs, min(max(thread_count() // 2, 1), _MAX_AHEAD)))
     while loading:
         loading.extend(islice(inputs, 1))

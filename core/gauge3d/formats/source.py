@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from gauge3d.geometry.base import Geometry
 
 
@@ -22,11 +24,12 @@ class NamedFile:
 class Textured:
     """A mesh with texture coordinates, and an image file that takes the place of any that it names."""
 
-    mesh: "str | PathLike[str] | NamedFile | Geometry"
+    mesh: "str | PathLike[str] | NamedFile | Geometry | ArrayLike"
     image: "str | PathLike[str] | NamedFile"
 
 
-Source: TypeAlias = "str | PathLike[str] | NamedFile | Textured | Geometry"
+# A bare array or tensor holds the (n, 3) points of a cloud.
+Source: TypeAlias = "str | PathLike[str] | NamedFile | Textured | Geometry | ArrayLike"
 
 
 def textured(source: Source, image: "str | PathLike[str] | NamedFile | None") -> Source:

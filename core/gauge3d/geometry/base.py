@@ -72,8 +72,23 @@ class Geometry(ABC):
         """The same shape with these colours for its points, and nothing else."""
 
 
+def host_array(values: Any) -> NDArray[Any]:
+    """A tensor on any device, or whatever else NumPy takes. Float types that NumPy lacks become float32."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
+    array = np.asarray(values)
+    return array.astype(np.float32) if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32) else array
+
+
 def checked_array(name: str, values: Any, count: int | None, row: tuple[int, ...]) -> NDArray[Any]:
-    array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    """With `count` rows of that shape. A batch of one stands for its only member."""
+    try:
+        array = host_array(values)
+    except ValueError:
+        raise InputError(f"{name} must have rows of one length") from None
+    if array.ndim == 2 + len(row) and len(array) == 1:
+        array = array[0]
     if array.dtype.kind not in "iuf":
         raise InputError(f"{name} must be numbers, not {array.dtype}")
     if array.ndim != 1 + len(row) or array.shape[1:] != row or count not in (None, len(array)):

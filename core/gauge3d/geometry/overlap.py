@@ -1,4 +1,4 @@
-"""Tell a decode in another coordinate frame from one that is only distorted."""
+"""Tell a decode in another coordinate frame from one that is only distorted, and from one that has collapsed."""
 
 from typing import Any, NamedTuple
 
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
 from gauge3d.geometry.base import Geometry
+from gauge3d.notes import Note
 
 _QUANTILES = np.array([0.05, 0.25, 0.75, 0.95])
 # Spread by the golden ratio, so that they do not fall in step with the rows of a scan.
@@ -17,6 +18,8 @@ _GAP = 1 / 8
 _RATIO = 4
 # With so few distinct positions, a decode's cells may be as large as the object; with fewer still it has no size.
 _COARSE, _SIZELESS = 64, 8
+# Two inputs have one shape if these quantiles along each axis agree, as shares of their sizes, to within `_ALIKE`.
+_PROFILE, _ALIKE = np.linspace(0.05, 0.95, 19), 0.04
 
 
 class _Bulk(NamedTuple):
@@ -59,6 +62,35 @@ def check_overlap(reference: Geometry, distorted: Geometry) -> None:
         "almost surely in different coordinate frames; to score them as they are, give --any-frame (any_frame)",
         "different_frames",
     )
+
+
+def note_collapse(reference: Geometry, distorted: Geometry) -> Note | None:
+    """A note if the decode has shrunk to a blob, wherever that lies, as the output of an untrained network has."""
+
+    def has_collapsed(ours: _Bulk, theirs: _Bulk, ratio: float) -> bool:
+        # A mesh's vertices may crowd into any corner of its surface.
+        return ours.core > ratio * (distorted.longest_side if distorted.kind == "mesh" else theirs.size)
+
+    if not has_collapsed(bulk_of_sample(reference.points), bulk_of_sample(distorted.points), _RATIO / 2):
+        return None
+    ours, theirs = _bulk(reference.points), _bulk(distorted.points)
+    if not has_collapsed(ours, theirs, _RATIO):
+        return None
+    detail = f"most of its points lie in {_box(theirs)}, and most of the reference's in {_box(ours)}"
+    return Note(code="collapsed", detail=f"it has collapsed, or is in other units: {detail}")
+
+
+def have_one_shape(reference: Geometry, distorted: Geometry) -> bool:
+    """Whether one is much like the other moved and scaled, with its axes in any order or direction."""
+    profiles = []
+    for own in reference, distorted:
+        quantiles = np.quantile(own.points.astype(np.float64), _PROFILE, axis=0).T
+        if (size := np.ptp(quantiles, axis=1).max()) == 0:
+            return False
+        profiles.append((quantiles - quantiles.mean(axis=1, keepdims=True)) / size)
+    ours, theirs = profiles
+    gaps = np.abs(ours[:, None] - np.concatenate([theirs, -theirs[:, ::-1]])).max(axis=2)
+    return bool(gaps.min(axis=1).max() < _ALIKE)
 
 
 def bulk_of_sample(points: NDArray[Any]) -> _Bulk:

@@ -74,18 +74,22 @@ def _reach(farthest: Value, norm: int, patience: int) -> Value:
 
 @inline
 def _find_one(task: _Task, tree: int, query: Value, position: Vec, walk: Walk, patience: int, norm: int) -> bool:
-    forest, least, nearest = task.trees.forest, lanes.f64(_FAR), lanes.i64(0)
+    forest, least, nearest = task.trees.forest, lanes.f64(_FAR), lanes.f64(0)  # SIMD has a minimum for floats.
+    gaps = lanes.local(LEAF, np.float64)
     while True:
         start, stop, walk = next_leaf(forest, tree, position, _reach(least, norm, patience), walk)
         if start == stop:
             break
-        patience -= 1
+        patience, closest = patience - 1, lanes.f64(_FAR)
         for slot in range(LEAF):
-            i = min(start + slot, stop - 1)
-            gap, number = distance(position, row(forest.points, i), norm), task.trees.rows[i]
-            nearest = lanes.where((gap < least) | ((gap == least) & (number < nearest)), number, nearest)
-            least = lanes.minimum(gap, least)
-    task.found[tree, task.rows[query], 0] = nearest
+            gaps[slot] = distance(position, row(forest.points, min(start + slot, stop - 1)), norm)
+            closest = lanes.minimum(gaps[slot], closest)
+        if lanes.some(closest <= least):
+            nearest, least = lanes.where(closest < least, _FAR, nearest), lanes.minimum(closest, least)
+            for slot in range(LEAF):
+                number = lanes.f64(task.trees.rows[min(start + slot, stop - 1)])
+                nearest = lanes.minimum(lanes.where(gaps[slot] == least, number, _FAR), nearest)
+    task.found[tree, task.rows[query], 0] = lanes.i64(nearest)
     return patience <= 0
 
 

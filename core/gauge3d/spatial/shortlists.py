@@ -80,21 +80,40 @@ def search(
     `walk(pending, patience)` searches for each packet that is pending. It leaves those pending that gave up, which
     they do after visiting `patience` leaves. `go_through(packets, shortlists)` searches from `start_listed`.
     """
-    pending = device.empty(len(forest.boxes) * queries.packets, np.bool_)
-    pending[...] = True
+    packets = len(forest.boxes) * queries.packets
     if len(forest.keys) * LEAF <= SMALL_TREE * len(forest.boxes):
-        walk(pending, 1 << 62)
+        walk(~device.zeros(packets, np.bool_), 1 << 62)
         return
-    remaining, last = len(pending), 0
-    while remaining:
-        share = _COST_OF_LISTS * len(forest.points) // (remaining * device.width)
-        patience = _PATIENCE * (1 + wanted.k // 32) + share
-        if patience < 4 * last:  # Too many are left for a much longer walk.
-            for shortlists in _list_leaves(device, forest, queries, pending, wanted):
-                go_through(device.packets((len(shortlists.starts) - 1) * _PARTS), shortlists)
-            return
-        walk(pending, patience)
-        remaining, last = int(pending.sum()), patience
+
+    def patience_of(walks: int) -> int:
+        share = _COST_OF_LISTS * len(forest.points) // max(walks * device.width, 1)
+        return _PATIENCE + share + (2 * (wanted.k - 1) if wanted.slack == np.inf else 0)
+
+    outside, patience = device.empty(packets, np.bool_), patience_of(packets)
+    device.launch(_find_outside, packets, forest, queries, outside)
+    walk(pending := ~outside, patience)
+    pending |= outside
+    while (remaining := int(pending.sum())) and patience_of(remaining) >= 4 * patience:  # A few can afford to go on.
+        walk(pending, patience := patience_of(remaining))
+    for shortlists in _list_leaves(device, forest, queries, pending, wanted) if remaining else ():
+        go_through(device.packets((len(shortlists.starts) - 1) * _PARTS), shortlists)
+
+
+@kernel(grain=8192)
+def _find_outside(item: int, forest: Forest, queries: Queries, outside: Array) -> None:
+    """Whether a packet is far outside its tree's box, from where a walk is hardly worth beginning."""
+    tree, packet = item // queries.packets, item % queries.packets
+    gap, side = 0.0, 0.0
+    if has_queries(queries, tree, packet) and forest.starts[tree] < forest.starts[tree + 1]:
+        for axis in range(3):
+            low, high = lanes.f64(np.inf), lanes.f64(-np.inf)
+            for child in range(0, fan_of(lanes.WIDTH), lanes.WIDTH):
+                low = lanes.minimum(lanes.consecutive(forest.boxes, (tree, 0, axis, child)), low)
+                high = lanes.maximum(lanes.consecutive(forest.boxes, (tree, 0, axis + 3, child)), high)
+            first, last = lanes.first(lanes.least(low)), lanes.first(lanes.greatest(high))
+            position = queries.points[queries.starts[tree] + packet * lanes.WIDTH, axis]
+            gap, side = max(gap, first - position, position - last), max(side, last - first)
+    outside[item] = 2 * gap > side
 
 
 @inline
@@ -227,10 +246,16 @@ def _column(table: Array, first_row: int, column: int) -> Vec:
 
 
 @inline
-def _listed_points(forest: Forest, lists: Shortlists, entry: int) -> tuple[int, int]:
+def _listed_leaf(lists: Shortlists, entry: int) -> tuple[int, int, int]:
+    """Its tree, its parent, and which child it is."""
     leaf = lists.leaves[entry]
-    node = (leaf >> 32) * fan_of(lanes.WIDTH) + 1 + lanes.lowest_bit(leaf & 0xFFFFFFFF)
-    return leaf_points(forest, lists.owners[entry] >> lists.tree_shift, node)
+    return lists.owners[entry] >> lists.tree_shift, leaf >> 32, lanes.lowest_bit(leaf & 0xFFFFFFFF)
+
+
+@inline
+def _listed_points(forest: Forest, lists: Shortlists, entry: int) -> tuple[int, int]:
+    tree, parent, child = _listed_leaf(lists, entry)
+    return leaf_points(forest, tree, parent * fan_of(lanes.WIDTH) + 1 + child)
 
 
 @inline
@@ -245,6 +270,20 @@ def _leads(low: Vec, high: Vec, pivot: Vec, point: Vec, norm: int) -> tuple[Valu
         lanes.minimum(a[0], b[0]) + lanes.minimum(a[1], b[1]) + lanes.minimum(a[2], b[2]),
         lanes.maximum(a[0], b[0]) + lanes.maximum(a[1], b[1]) + lanes.maximum(a[2], b[2]),
     )
+
+
+@inline
+def _facing_side(
+    boxes: Array, leaf: tuple[int, int, int], axis: int, low: Vec, high: Vec, pivot: Vec
+) -> tuple[Value, Value]:
+    """By the L2 norm, a point's lead is least at the side of a box that lies its way from the pivot.
+
+    Gives the side for most of a leaf, and how much less the lead can be for its points that lie the other way.
+    """
+    tree, parent, child = leaf
+    below, above = pivot[axis] - boxes[tree, parent, axis, child], boxes[tree, parent, axis + 3, child] - pivot[axis]
+    overhang = lanes.maximum(lanes.minimum(below, above), 0.0)
+    return lanes.where(below < above, high[axis], low[axis]), 2.0 * (high[axis] - low[axis]) * overhang
 
 
 @kernel(grain=16)
@@ -293,8 +332,17 @@ def _sift(packet: int, forest: Forest, lists: Shortlists, guides: Array, flags: 
     low, high, pivot = _column(guides, _LOW, column), _column(guides, _HIGH, column), _column(guides, _PIVOT, column)
     start, stop = _listed_points(forest, lists, entry)
     least = lanes.f64(np.inf)
-    for i in range(start, stop):
-        least = lanes.minimum(_leads(low, high, pivot, row(forest.points, i), _NORM)[0], least)
+    if _NORM == 1:
+        for i in range(start, stop):
+            least = lanes.minimum(_leads(low, high, pivot, row(forest.points, i), 1)[0], least)
+    else:  # One corner serves the whole leaf, which takes a third of the arithmetic.
+        leaf = _listed_leaf(lists, entry)
+        x, x_doubt = _facing_side(forest.boxes, leaf, 0, low, high, pivot)
+        y, y_doubt = _facing_side(forest.boxes, leaf, 1, low, high, pivot)
+        z, z_doubt = _facing_side(forest.boxes, leaf, 2, low, high, pivot)
+        for i in range(start, stop):
+            least = lanes.minimum(distance((x, y, z), row(forest.points, i), 2), least)
+        least -= distance((x, y, z), pivot, 2) + x_doubt + y_doubt + z_doubt
     first, count = lists.starts[group], lists.starts[group + 1] - lists.starts[group]
     needed = (least <= lanes.consecutive(guides, (_LIMIT, column))) & (start < stop)
     flags[first * _PARTS + part * count + entry - first] = needed

@@ -103,7 +103,7 @@ def _search(
 ) -> None:
     if pending[packet]:
         walk = walk_from(forest, 0, starts[packet], lanes.shared(STACK, np.int64))
-        pending[packet] = _list_ties(packet, queries, forest, tolerance, ties, walk, patience)
+        pending[packet] = _list_ties(packet, queries, forest, tolerance, ties, walk, patience, False)
 
 
 @kernel(grain=256)
@@ -112,12 +112,19 @@ def _search_listed(
 ) -> None:
     _, packet, is_listed = find_listed(item, shortlists)
     if is_listed and has_queries(queries, 0, packet):
-        _list_ties(packet, queries.points, forest, tolerance, ties, start_listed(item, shortlists), 1 << 62)
+        _list_ties(packet, queries.points, forest, tolerance, ties, start_listed(item, shortlists), 1 << 62, True)
 
 
 @inline
 def _list_ties(
-    packet: int, queries: Array, forest: Forest, tolerance: Tolerance, ties: Ties, walk: Walk, patience: int
+    packet: int,
+    queries: Array,
+    forest: Forest,
+    tolerance: Tolerance,
+    ties: Ties,
+    walk: Walk,
+    patience: int,
+    is_far: bool,
 ) -> bool:
     """Few of the points that are met stay in reach, so they are only marked, and listed a few leaves later.
 
@@ -131,12 +138,15 @@ def _list_ties(
     least, reach, marks, leaves, length = lanes.f64(_FAR), lanes.f64(_FAR), lanes.i64(0), 0, 0
     while True:
         start, stop, walk = next_leaf(forest, 0, position, lanes.where(patience > 0, reach, -1.0), walk)
+        closest = lanes.f64(np.inf)
         if start < stop:
             patience -= 1
-            before, marked = least, lanes.i64(0)
             for slot in range(LEAF):
                 in_leaf[slot] = _distance(points, min(start + slot, stop - 1), position)
-                least = lanes.minimum(least, in_leaf[slot])
+                closest = lanes.minimum(in_leaf[slot], closest)
+        # From far away, most leaves hold nothing in reach. Nearby, this branch could not be predicted.
+        if start < stop and (not is_far or lanes.some(closest <= reach)):
+            before, least, marked = least, lanes.minimum(least, closest), lanes.i64(0)
             reach = lanes.minimum(reach, least + slack)
             for slot in range(LEAF):
                 marked = lanes.where(in_leaf[slot] <= reach, marked | 1 << slot, marked)
