@@ -97,3 +97,14 @@ def test_nobody_wins_on_a_sliver():
     (sentence,) = headlines(results_of(ladder("old") + ladder("new", 0.1, [27, 28, 29, 31])))
     assert sentence.startswith("new and old cannot be ranked")
     assert sentence.endswith("but the curves hardly overlap in d1_psnr, pcqm.")
+
+
+def test_a_score_that_is_newer_than_the_baseline_does_not_stop_the_ranking():
+    results = results_of(ladder("a", 0.5, also=["gauge"]), baseline=results_of(ladder("a")))
+    assert headlines(results) == ["a beats a (baseline): a needs 50.0% fewer bits for the same d1_psnr."]
+
+
+def test_a_codec_that_is_not_exact_is_not_ranked_against_a_lossless_one():
+    results = results_of([frame("old", "r", 100, math.inf), frame("new", "r", 50, 80)])
+    assert list(tables(results)) == ["Ratio to the anchor"]
+    assert headlines(results) == ["new cannot be ranked against old: no decode of new is exact."]

@@ -56,7 +56,9 @@ def baseline(coded):
 def test_all_passes_a_codec_against_itself_on_every_main_score(coded, baseline):
     results = run_sweep(coded("good"), comparison=Comparison(baseline=baseline, **ALL))
     assert results["passed"]
-    assert {"d1_psnr", "d2_psnr", "y_psnr", "cb_psnr", "cr_psnr"} <= {gate["score"] for gate in results["gates"]}
+    assert {"d1_psnr", "d2_psnr", "y_psnr", "cb_psnr", "cr_psnr", "reflectance_psnr", "gauge"} <= {
+        gate["score"] for gate in results["gates"]
+    }
 
 
 LUMA = np.array([0.2126, 0.7152, 0.0722])
@@ -94,6 +96,15 @@ def test_all_fails_a_faulty_decoder(coded, baseline, fault, failing, passing):
 def test_the_lossless_gate_sees_one_wrong_value(coded, fault, reason):
     (gate,) = run_sweep(coded("copy", fault, [0]), comparison=Comparison(lossless=True))["gates"]
     assert gate["passed"] if reason is None else reason in gate["reason"]
+
+
+@pytest.mark.parametrize("colored", [False, True])
+def test_a_decode_without_colours_is_exact_only_if_its_reference_of_the_same_name_has_none(tmp_path, colored):
+    cloud, files = sample_cloud(3000), [tmp_path / folder / "ball.ply" for folder in ("reference", "decode")]
+    for file, colors in zip(files, [cloud.colors if colored else None, None], strict=True):
+        file.parent.mkdir()
+        write_ply(file, PointCloud(cloud.points, colors))
+    assert run_sweep([Row("ball", "a", "r", *files, 9)], comparison=Comparison(lossless=True))["passed"] != colored
 
 
 def test_a_decode_that_merged_duplicates_is_not_exact():

@@ -155,13 +155,13 @@ def curves_of(pairing: Pairing, score: str, rate: str, method: str) -> Curves:
     _check_count(pairing.anchor_name, rising(anchor), method)
     known = {turn.mark.label: turn for turn in _turns(anchor)}
     labels, span = {mark.label for mark in anchor}, rising(anchor)[-1].quality - anchor[0].quality
-    shared = []
+    shared: dict[str, None] = {}
     for turn in _turns(test):
         # Two codecs may label their rates differently, and then a point is known by its place.
         label = turn.mark.label if turn.mark.label in labels or turn.place >= len(anchor) else anchor[turn.place].label
         if label not in known or turn.depth > known[label].depth + _DEEPER * span:
             raise UnusableError(_worded(pairing.codec, turn))
-        shared.append(label)
+        shared[label] = None
     if shared:
         notes.append(f"both curves turn back at {', '.join(shared)}, which is left out")
     if alone := [label for label in known if label not in shared]:

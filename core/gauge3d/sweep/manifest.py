@@ -15,6 +15,7 @@ from gauge3d.formats.sheet import NO_FILE, Sheet, read_sheet
 from gauge3d.metrics.facts import Option
 from gauge3d.sweep.frames import MOST_FRAMES, for_frame, is_pattern
 from gauge3d.sweep.limits import RATES, STAGES
+from gauge3d.sweep.names import model_in
 from gauge3d.sweep.plan import ROW_OPTIONS, Row, find_faults, grouped
 
 _REQUIRED = ("content", "codec", "rate", "reference", "distorted")
@@ -136,6 +137,8 @@ def _values(sheet: Sheet, column: str, option: Option) -> Sequence[Any]:
     if option.type in (int, float):
         return sheet.counts(column) if option.type is int else _numbers(sheet, column)
     cells = sheet.text(column, "")
+    if option.name == "model":
+        return [model_in(sheet.path.parent, cell) if cell else None for cell in cells]
     if option.type is not bool:
         return [cell or None for cell in cells]
     for row, cell in enumerate(cells):

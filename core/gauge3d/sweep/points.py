@@ -76,10 +76,12 @@ def flaw(frame: FrameResult) -> str | None:
     counted = "faces" if "faces" in frame["reference"] else "points"  # A mesh's codec may split or join vertices.
     if (count := frame["distorted"].get(counted, 0)) != frame["reference"][counted]:
         return f"it has {count:,} {counted}, and the reference {frame['reference'][counted]:,}"
-    for metric in "color", "reflectance":
-        if frame["skipped"].get(metric, "").startswith(f"{frame['distorted']['name']} has no "):
-            return frame["skipped"][metric]
-    return None
+    skipped = frame["skipped"]
+    # Only a cloud has `color` among its metrics without having colours. The two files may have one name.
+    colorless = counted == "points" and skipped.get("color", "").startswith(f"{frame['reference']['name']} has no ")
+    if colorless and not any(reason.endswith("unlike the reference") for reason in skipped.values()):
+        return skipped.get("reflectance")
+    return skipped.get("color") or skipped.get("reflectance")
 
 
 def inexact_score(scores: Mapping[str, ScoreValue]) -> str | None:

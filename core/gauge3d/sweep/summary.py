@@ -161,13 +161,14 @@ def headline_measures(results: SweepResults) -> set[tuple[str, str]]:
 
 
 def shown_bd_rates(results: SweepResults, headline: bool = True, with_classes: bool = False) -> list[Mapping[str, Any]]:
-    """The headline BD-rates and their averages, or all the others. A score that neither codec loses has none."""
+    """The headline BD-rates and their averages, or all the others. Lossless conditions and scores have none."""
     wanted, rows = headline_measures(results), []
     curves = _curves(results["points"])
     anchors = curves if results["baseline_points"] is None else _curves(results["baseline_points"])
     for row in results["bd_rate"]:
-        points = chain(curves.get((row["content"], row["codec"]), ()), anchors.get((row["content"], row["anchor"]), ()))
-        lossless = all(point["exact"] or point["scores"].get(row["score"]) == "Infinity" for point in points)
+        ours, theirs = curves.get((row["content"], row["codec"]), []), anchors.get((row["content"], row["anchor"]), [])
+        lossless = bool(theirs) and all(point["exact"] for point in theirs)
+        lossless |= all(point["scores"].get(row["score"]) == "Infinity" for point in chain(ours, theirs))
         if ((row["score"], row["rate"]) in wanted) == headline and not lossless:
             rows.append(row)
     shown = {(row["codec"], row["score"], row["rate"]) for row in rows}

@@ -18,7 +18,7 @@ from gauge3d.errors import InputError
 from gauge3d.options import OPTIONS, Options
 from gauge3d.sweep.frames import for_frame
 from gauge3d.sweep.limits import GATE_FIELDS, STAGES
-from gauge3d.sweep.names import file_name
+from gauge3d.sweep.names import file_name, model_in
 from gauge3d.sweep.plan import Comparison, Row, find_faults
 from gauge3d.sweep.recipes.coding import BITSTREAM, Task
 from gauge3d.sweep.recipes.placeholders import BUILT_IN, OF_SEQUENCES, EveryFrame, Placeholders
@@ -222,8 +222,10 @@ class _Reader:
         options = {}
         for name, value in written.items():
             kind = OPTIONS[name].type
-            if type(value) not in _AS_WRITTEN[kind]:
+            if type(value) not in (*_AS_WRITTEN[kind], *[list] * OPTIONS[name].repeatable):
                 raise InputError(f"{name} cannot be {value!r}")
+            if name == "model":
+                value = [model_in(self._home, str(each)) for each in (value if isinstance(value, list) else [value])]
             options[name] = OPTIONS[name].checked(value)
             if kind is Path:
                 options[name] = file = self._home / fill.text(value)
