@@ -1,13 +1,14 @@
 """Helpers that test processes share."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 
 from gauge3d import Mesh, Options, PointCloud
-from gauge3d.geometry.mesh import Texture
+from gauge3d.geometry.mesh import MIRROR, REPEAT, Texture
 from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.metrics import METRICS, by_module, gauge, load_module
 from gauge3d.metrics.mpeg.comparison import Comparer
@@ -15,8 +16,12 @@ from gauge3d.metrics.mpeg.conditions import Conditions
 from gauge3d.metrics.mpeg.peak import spacing_range
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import OPTIONS
+from gauge3d.render.cameras import cameras_around
+from gauge3d.render.raster import draw
+from gauge3d.render.tiles import model_of
 from gauge3d.spatial import batches, shortlists
 from gauge3d.spatial.batch_search import nearest_rows
+from gauge3d.surface.painted import Surface
 
 
 def awkward_pair(count):
@@ -32,13 +37,16 @@ def awkward_pair(count):
     return reference, PointCloud(points[::-1] + np.array([0.5, 0, 0]), colors, reference.normals, colors[:, 1])
 
 
-def awkward_meshes(count):
-    """A small textured pair with a flipped face, in a box so large that it gives few samples."""
+def awkward_meshes(count, near=False):
+    """A small textured pair with a flipped face, in a box so large that it gives few samples, unless `near`."""
     meshes = []
     for seed in (0, 1):
         ring = sample_mesh(count, seed)
         faces = np.vstack([ring.faces[:1, ::-1], ring.faces[1:], len(ring) + np.arange(3)])
-        points, rng = np.vstack([ring.points, np.eye(3) + max(20_000 / count, 20)]), np.random.default_rng(seed)
+        points, rng = (
+            np.vstack([ring.points, np.eye(3) + (0 if near else max(20_000 / count, 20))]),
+            np.random.default_rng(seed),
+        )
         uvs, image = rng.uniform(-1, 2, (len(faces), 3, 2)), rng.integers(0, 256, (5, 7, 3), dtype=np.uint8)
         texture = Texture(uvs, [image], np.arange(len(faces)) % 2 - 1)
         meshes.append(Mesh(points, faces, np.vstack([ring.colors, ring.colors[:3]]), texture))
@@ -74,6 +82,7 @@ def exercise_kernels(device, count=300):
 
     def measure(pair, module, metrics):
         reference, options = Subject(pair[0], device), Options(saliency=OPTIONS["saliency"].choices)
+        options = options.changed(ibsm_size=min(count // 2, 300), ibsm_cameras=3)
         prepared = load_module(module)(reference, metrics, vars(options))
         (measurement,) = prepared.finish([prepared.score(Subject(pair[1], device, reference.box), metrics)])
         numbers[f"{len(numbers)}: {metrics}"] = [measurement.scores, measurement.details]
@@ -81,13 +90,18 @@ def exercise_kernels(device, count=300):
     for module, metrics in by_module(METRICS).items():
         on_meshes = any("faces" in METRICS[metric].needs for metric in metrics)
         if module != "gauge":
-            measure(awkward_meshes(count) if on_meshes else awkward_pair(count), module, metrics)
+            pair = awkward_meshes(count, near=module == "ibsm") if on_meshes else awkward_pair(count)
+        measure(pair, module, metrics)
     with patch.object(gauge, "choose_centres", partial(gauge.choose_centres, most=count // 8)):
         measure(awkward_pair(max(count, 160)), "gauge", ["gauge"])
     if count >= 1000:  # The awkward pair has only two MS-ISSM anchors. Many would take too long in the simulator.
         ball = sample_cloud(count)
         measure((ball, PointCloud(ball.points[::2], ball.colors[::2] & 0xF0)), "msissm", ["msissm"])
     measure(awkward_meshes(count), "mpeg", ["d2", "color"])
+    mesh = awkward_meshes(count, near=True)[0]
+    tinted = replace(mesh.texture, tints=mesh.colors[mesh.faces] / 255, wraps=np.array([(MIRROR, REPEAT)]))
+    view = draw(device, model_of(Surface(device, mesh.changed(texture=tinted))), cameras_around(mesh.box(), 20, 3)[1])
+    numbers["a view"] = [view.colors.tolist(), view.depths.tolist()]
     reference, distorted = (Subject(cloud, device) for cloud in awkward_pair(count))
     comparer = Comparer(reference, Conditions(), False, False)
     comparer.use_normals(None, reference)

@@ -3,7 +3,11 @@
 mmetric's results on these files are stored, so never change them. `RandomState` streams are frozen.
 """
 
+import json
+import shlex
+
 import numpy as np
+import pytest
 from PIL import Image
 
 BOX = "-1.3 -1.25 -0.6 1.4 1.3 0.5"
@@ -67,3 +71,40 @@ def write_sequence(folder):
     points, faces, uvs = ring(14, FRAMES[0])
     write_obj(folder / "same.obj", points[::-1], len(points) - 1 - np.roll(faces[::-1], 1, 1), np.roll(uvs[::-1], 1, 1))
     write_obj(folder / "flipped.obj", points, faces[:, ::-1], uvs[:, ::-1])
+
+
+def real_pair(data, name):
+    """The files of one of the real pairs, the options that stand for mmetric's arguments, and its seven numbers."""
+    folder = data / "mmetric"
+    pair = json.loads((folder / "expected.json").read_text())["pairs"][name]
+    words = shlex.split(pair["arguments"])
+
+    def given(flag):
+        return words[words.index(flag) + 1] if flag in words else None
+
+    options = {
+        "preset": "vdmc",
+        "position_bits": given("--qp"),
+        "uv_bits": given("--qt"),
+        "grid_size": given("--gridSize"),
+    }
+    options |= {"ibsm_size": given("--ibsmResolution"), "ibsm_cameras": given("--ibsmCameraCount")}
+    options = {name: int(value) if value.isdigit() else value for name, value in options.items() if value}
+    options |= {"box": given("--minPos") and f"{given('--minPos')} {given('--maxPos')}"}
+    options |= {"ibsm_rotation": given("--ibsmCameraRotation"), "ibsm_culling": "--ibsmDisableCulling" not in words}
+    expected = {f"{key}_psnr": pair["pcc"][f"{key}_psnr"] for key in ("d1", "d2")} | {
+        "ibsm_geo_psnr": pair["ibsm"]["geo_psnr"]
+    }
+    if "y_psnr" in pair["pcc"]:
+        expected |= {
+            f"{ours}_psnr": pair["pcc"][f"{theirs}_psnr"] for ours, theirs in zip(("y", "cb", "cr"), "yuv", strict=True)
+        }
+        expected["ibsm_y_psnr"] = pair["ibsm"]["y_psnr"]
+    if pair["reference_texture"]:
+        options |= {
+            "reference_texture": folder / pair["reference_texture"],
+            "texture": folder / pair["distorted_texture"],
+        }
+    margin = 0.02 if str(pair["distorted_texture"]).endswith(".jpg") else 0.005
+    files = folder / pair["reference"], folder / pair["distorted"]
+    return files, options, {key: pytest.approx(value, abs=margin) for key, value in expected.items()}

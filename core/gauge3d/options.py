@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gauge3d.errors import InputError
-from gauge3d.formats.reading import GLTF_COLORS, MeshReading, Reading, standard_box, standard_columns
+from gauge3d.formats.reading import GLTF_COLORS, MeshReading, Reading, standard_box, standard_columns, standard_numbers
 from gauge3d.metrics import METRIC_OPTIONS, METRICS
 from gauge3d.metrics.facts import Option
 
@@ -36,6 +36,7 @@ MESH_OPTIONS = (
     Option("uv_bits", int, "the depth of quantised texture coordinates; those within 0..1 are left alone", **_BITS),
     Option("distorted_position_bits", int, "the decode's depth, if it differs; 0 if it is not quantised", **_BITS),
     Option("distorted_uv_bits", int, "the depth of the decode's texture coordinates, if it differs", **_BITS),
+    Option("grid_size", int, "lines across the grid on which meshes are sampled", 1024, limits=(2, 16384)),
 )
 
 # The usual test conditions by name. Each gives values to the options that are left at their defaults.
@@ -43,6 +44,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "gpcc": {"reflectance_peak": 65535},
     "kitti": {"peak": 59.70},
     "ford": {"peak": 30000, "reflectance_peak": 65535},
+    "vdmc": {},  # It sets no option. It chooses mmetric's rules for meshes, and the metrics.
 }
 _PRESET = Option("preset", str, "the usual test conditions of this name; other options win", choices=tuple(PRESETS))
 
@@ -69,6 +71,7 @@ class Options(_Keywords):  # type: ignore[misc]
             object.__setattr__(self, name, option.checked(getattr(self, name)))
         object.__setattr__(self, "columns", standard_columns(self.columns))
         object.__setattr__(self, "box", standard_box(self.box))
+        object.__setattr__(self, "ibsm_rotation", standard_numbers("ibsm_rotation", self.ibsm_rotation, 3))
 
     @property
     def reading(self) -> Reading:

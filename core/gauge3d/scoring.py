@@ -13,6 +13,7 @@ from gauge3d.compute import get_device
 from gauge3d.compute.backends.cpu import scouts
 from gauge3d.compute.memory import array_bytes, once
 from gauge3d.errors import InputError, blame, check_choice
+from gauge3d.formats.dequantising import box_of
 from gauge3d.formats.file import File, parse
 from gauge3d.formats.loading import Input, read_ahead
 from gauge3d.formats.source import Source
@@ -22,7 +23,7 @@ from gauge3d.geometry.sample import sample_mesh
 from gauge3d.geometry.strays import find_strays
 from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module, options_of
 from gauge3d.metrics.base import LocalErrors, Measurement, Prepared
-from gauge3d.metrics.choosing import Choice, default_metrics
+from gauge3d.metrics.choosing import Choice, default_metrics, vdmc_metrics
 from gauge3d.metrics.facts import Option
 from gauge3d.metrics.modelled import chosen_models
 from gauge3d.metrics.samples import sample_meshes, sample_runs
@@ -30,11 +31,15 @@ from gauge3d.metrics.selfcheck import check_device
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import OPTIONS, Options
 from gauge3d.result import Result
+from gauge3d.surface.grid import Sampling
+from gauge3d.surface.sampling import VERSION as SAMPLING_VERSION
 
 Outcome = TypeVar("Outcome")
 
 # A batch of distorted inputs is finished when it is this long or this old, so that progress keeps coming.
 _BATCH_INPUTS, _BATCH_SECONDS = 16, 0.25
+# The options on which a mesh's samples hang, besides the preset.
+_OF_SAMPLES = ("grid_size", "box", "position_bits", "uv_bits")
 # For `warm_up`: text, and binary records of unequal length, which are the two kinds of file that kernels read.
 _SAMPLE_FILES = (
     b"0 0 0\n",
@@ -79,14 +84,20 @@ class Scorer:
         self._reference = self.load(reference, "reference")
         geometry = self._reference.take()
         name = self._reference.name
+        vdmc = self._options.preset == "vdmc"
+        self._sampling = Sampling(self._options.grid_size, box_of(self._options.box), mmetric=vdmc, fixed_point=vdmc)
         with blame(name):
-            subject, self._strays = Subject(geometry, self._device), find_strays(geometry)
+            if geometry.kind != "mesh" and (vdmc or self._options.box):
+                raise InputError("it is not a mesh, as `box` and the preset vdmc need", "missing_attribute")
+            subject = Subject(geometry, self._device, sampling=self._sampling)
+            self._strays = None if vdmc else find_strays(geometry)
             if self._strays:
                 subject.leave_out(self._strays)
                 self._reference.notes.append(self._strays.note(name, geometry.kind))
         self._geometry, self._bulk, self._box = geometry, subject.bulk.geometry, subject.bulk.box
         chosen_models(self._options.model)  # Checked even if no metric takes them.
-        self._choice = Choice(self._options.metrics or default_metrics(geometry), bool(self._options.metrics))
+        named = self._options.metrics or (vdmc_metrics(geometry) if vdmc else [])
+        self._choice, self._named = Choice(named or default_metrics(geometry), bool(named)), bool(named)
         self._choice.check_attributes(geometry, name, geometry, name)
         scouts.expect(by_module(self._choice.metrics), [geometry.points.dtype.name])
 
@@ -136,7 +147,7 @@ class Scorer:
             return self._prepared[METRICS[metric].module].local_errors(_as_seen_by(metric, subject), kind)
 
     def _load(self, distorted: Input) -> Subject:
-        subject = Subject(distorted.take(), self._device, self._box)
+        subject = Subject(distorted.take(), self._device, self._box, self._sampling)
         with blame(distorted.name):
             if self._strays:
                 subject.leave_out(self._strays, self._box)
@@ -147,7 +158,7 @@ class Scorer:
     def _start(self, distorted: Input) -> _Item:
         item, start = _Item(distorted), time.perf_counter()
         try:
-            subject, choice = self._load(distorted), Choice(self._choice.metrics, bool(self._options.metrics))
+            subject, choice = self._load(distorted), Choice(self._choice.metrics, self._named)
             choice.check_attributes(subject.geometry, distorted.name, self._geometry, self._reference.name)
             item.parts = _for_each_module(
                 choice, subject, distorted.name, lambda module, *rest: self._prepared[module].score(*rest)
@@ -187,9 +198,14 @@ class Scorer:
     def _details(self, metric: str, measurement: Measurement) -> dict[str, Any]:
         """What the metric says, with its version and the options that it was given, for a baseline to compare."""
         info = METRICS[metric]
-        details = {"version": info.version} | measurement.details.get(metric, {})
+        details: dict[str, Any] = {"version": info.version} | measurement.details.get(metric, {})
         if self._strays and not _counts_strays(metric, self._geometry.kind):
             details["strays"] = len(self._strays.points)
+        if self._geometry.kind == "mesh" and "faces" not in info.needs:
+            details["samples"] = {"sampling": SAMPLING_VERSION} | {
+                name: getattr(self._options, name) for name in _OF_SAMPLES
+            }
+            details["samples"]["preset"] = "vdmc" if self._sampling.mmetric else None
         for option in info.options:
             if option.name not in details:
                 details[option.name] = self._recorded(option)
@@ -234,8 +250,12 @@ def _for_each_module(
 def warm_up(device: str = "auto") -> None:
     """Compile the kernels, or load them from the cache, so that no later call waits for that."""
     from gauge3d.metrics.mpeg.peak import spacing_range
+    from gauge3d.render.cameras import cameras_around
+    from gauge3d.render.raster import draw
+    from gauge3d.render.tiles import model_of
     from gauge3d.spatial.index import index_points
     from gauge3d.spatial.lexical import lexical_order
+    from gauge3d.surface.painted import Surface
 
     scouts.expect(by_module(METRICS), ["float32", "float64"])
     for content in _SAMPLE_FILES:
@@ -247,6 +267,8 @@ def warm_up(device: str = "auto") -> None:
         score(*sample_meshes((), dtype), ["d2"], device, any_frame=True)  # Point metrics sample a mesh first.
     small = sample_mesh(200)
     score(small, small, ["tpdmvs"], device, saliency=OPTIONS["saliency"].choices)
+    cpu = get_device("cpu")  # Error maps are drawn there.
+    draw(cpu, model_of(Surface(cpu, small)), cameras_around(small.box(), 8, 2)[0])
     scattered = np.random.default_rng(0).random((9, 3)) * (1e-9, 1, 1)  # `gauge` sorts only larger clouds like this.
     lexical_order(get_device(device), get_device(device).upload(scattered), Box(np.zeros(3), np.ones(3)))
     spacing_range(get_device(device), index_points(get_device(device), small.points)[0].forest)

@@ -8,9 +8,10 @@ from gauge3d import InputError, Mesh, PointCloud
 from gauge3d.compute import get_device
 from gauge3d.geometry.mesh import Texture
 from gauge3d.geometry.sample import sample_mesh
+from gauge3d.metrics.subject import Subject
 from gauge3d.surface.closest import closest_points
 from gauge3d.surface.curvature import principal_curvatures
-from gauge3d.surface.sampling import GRID, sample_surface
+from gauge3d.surface.grid import GRID
 from gauge3d.surface.topology import connect
 from gauge3d.surface.weld import weld
 
@@ -32,7 +33,7 @@ def curvatures(mesh, radius):
 
 
 def samples(mesh):
-    return sample_surface(CPU, mesh, mesh.box())
+    return Subject(mesh, CPU).cloud
 
 
 def test_curvature_of_a_sphere():
@@ -91,7 +92,7 @@ def test_a_closed_surface_is_sampled_without_gaps_or_doubles():
     normals = np.cross(*(points[faces[:, k]] - points[faces[:, 0]] for k in (1, 2)))
     step = np.ptp(points, axis=0).max() / GRID
     assert len(cloud) == pytest.approx(np.abs(normals).max(axis=1).sum() / 2 / step**2, rel=2e-3)
-    assert igl.point_mesh_squared_distance(cloud.points[::97].copy(), points, faces)[0].max() < 1e-28
+    assert igl.point_mesh_squared_distance(cloud.points[::97].copy(), points, faces)[0].max() < 1e-13  # float32
     assert len(samples(Mesh(*SQUARE))) == GRID**2
 
 
@@ -133,7 +134,9 @@ def test_a_real_textured_mesh_loses_quality_with_its_texture(data):
 def test_a_cloud_is_scored_against_a_mesh_by_the_point_metrics_alone():
     mesh = sample_mesh(3000)
     result = gauge3d.score(mesh, PointCloud(mesh.points))
-    assert result.skipped == {"tpdmvs": "distorted has no faces"}
+    assert result.skipped == dict.fromkeys(["tpdmvs", "ibsm"], "distorted has no faces") | {
+        "color": "distorted has no colors"
+    }
     assert result.details["d2"]["distorted_to_reference"]["d2_psnr"] > 80
 
 

@@ -8,6 +8,8 @@ from gauge3d.metrics import METRICS
 from golden.pairs import CEILING_PAIRS, PAIRS
 
 FILE = Path(__file__).with_name("scores.json")
+# The point metrics of a mesh hang on the sampler's version too, which a baseline must share like the metric's own.
+SAMPLED = ", sampling "
 
 
 # A case is a metric with its options. Where a default may change without a new version, the case names its value.
@@ -28,7 +30,9 @@ def measure(case):
     found, (metric, options) = {}, CASES[case]
     for name, pair in (PAIRS | CEILING_PAIRS if case in ("gauge", "msissm-v2") else PAIRS).items():
         try:
-            found[name] = gauge3d.score(*pair(), [metric], "cpu", **options).scores
+            result = gauge3d.score(*pair(), [metric], "cpu", **options)
+            sampling = result.details[metric].get("samples", {}).get("sampling")
+            found[name + (f"{SAMPLED}{sampling}" if sampling else "")] = result.scores
         except gauge3d.InputError as error:
             if error.code != "missing_attribute":
                 raise
@@ -38,6 +42,6 @@ def measure(case):
 if __name__ == "__main__":
     pinned = json.loads(FILE.read_text()) if FILE.exists() else {}
     for case in CASES:
-        if version_of(case) not in pinned.setdefault(case, {}):
-            pinned[case][version_of(case)] = measure(case)
+        own = pinned.setdefault(case, {}).setdefault(version_of(case), {})
+        own |= {pair: scores for pair, scores in measure(case).items() if pair not in own}
     FILE.write_text(json.dumps(pinned, indent=1) + "\n")

@@ -11,7 +11,7 @@ from gauge3d.geometry.base import Box
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
 from gauge3d.surface.grid import Sampling, dequantised, dequantised_positions
-from gauge3d.surface.grid_sampling import LEAST_PROJECTED, sample_surface
+from gauge3d.surface.sampling import LEAST_PROJECTED, sample_surface
 from gauge3d_cli.mm.base import Work, as_settings
 from gauge3d_cli.mm.flags import LEAST_BITS, Step, warn
 from gauge3d_cli.mm.frame import Frame, Model

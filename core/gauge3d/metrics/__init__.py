@@ -16,7 +16,7 @@ _SOLVER = Option("solver", str, "how MS-ISSM solves its patches", "fused", ("fus
 _PEAK = Option(
     "peak",
     float,
-    "peak of the geometry PSNRs (default: 2^bits - 1 if voxelised, else the box diagonal)",
+    "peak of the geometry PSNRs (default: the longest side of --box; 2^bits - 1 if voxelised; else the diagonal)",
     limits=(1e-100, 1e100),
 )
 _REFLECTANCE_PEAK = Option(
@@ -28,6 +28,12 @@ _REFLECTANCE_PEAK = Option(
 _NORMALS = Option("normals", Path, "a cloud with the reference's positions and its normals, for d2")
 _SALIENCY = Option(
     "saliency", list, "a saliency method for tpdmvs (default: ms and mslce)", choices=("ms", "mssp", "mslce")
+)
+_IBSM_OPTIONS = (
+    Option("ibsm_size", int, "the width and height of IBSM's views, in pixels", 2048, limits=(16, 16384)),
+    Option("ibsm_cameras", int, "the number of IBSM's views", 16, limits=(2, 256)),
+    Option("ibsm_rotation", str, "turn IBSM's cameras: an axis's inclination and azimuth, and the angle", "0 0 0"),
+    Option("ibsm_culling", bool, "whether IBSM's views leave out the faces that are turned away", True),
 )
 
 _GAUGE_FEATURES = (
@@ -122,6 +128,22 @@ METRICS = {
         default_if_able=("mesh",),
         counts_strays=True,
         error_maps=("color",),
+    ),
+    "ibsm": MetricInfo(
+        module="ibsm",
+        version=1,
+        scores=(
+            _psnr("ibsm_geo_psnr", "depth in rendered views", "geometry"),
+            _psnr("ibsm_y_psnr", "luma in rendered views", "attributes"),
+            _psnr("ibsm_cb_psnr", "blue chroma in rendered views", "attributes", main=False),
+            _psnr("ibsm_cr_psnr", "red chroma in rendered views", "attributes", main=False),
+            _psnr("ibsm_yuv_psnr", "colour in rendered views, with errors weighted 6:1:1", "attributes", main=False),
+            _psnr("ibsm_rgb_psnr", "red, green and blue in rendered views", "attributes", main=False),
+        ),
+        needs=("faces",),
+        uses=("colors",),
+        default_if_able=("mesh",),
+        options=_IBSM_OPTIONS,
     ),
     "reflectance": MetricInfo(
         module="mpeg",

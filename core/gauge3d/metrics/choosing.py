@@ -1,6 +1,7 @@
 """Which metrics a pair gets, and why it gets no others."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,8 +16,16 @@ def default_metrics(reference: Geometry) -> list[str]:
         name
         for name, info in METRICS.items()
         if reference.kind in info.default
-        or (reference.kind in info.default_if_able and all(_means_to_have(reference, need) for need in info.needs))
+        or (
+            reference.kind in info.default_if_able
+            and all(_means_to_have(reference, need) for need in info.needs + info.uses)
+        )
     ]
+
+
+def vdmc_metrics(reference: Geometry) -> list[str]:
+    """Those of V-DMC's test conditions."""
+    return ["d1", "d2", *(["color"] if _means_to_have(reference, "colors") else []), "ibsm"]
 
 
 def _means_to_have(reference: Geometry, attribute: str) -> bool:
@@ -46,13 +55,16 @@ class Choice:
         """Skip the metrics whose attributes this input lacks, or has in a form that cannot meet the reference's."""
         for metric in self.metrics:
             info = METRICS[metric]
-            for attribute in (*info.needs, *filter(reference.has, info.uses)):
+            # A mesh whose texture cannot be opened must not pass for one that never had any.
+            has = partial(_means_to_have, reference) if reference.kind == "mesh" else reference.has
+            for attribute in (*info.needs, *filter(has, info.uses)):
                 if not geometry.has(attribute):
                     note = geometry.color_note if attribute == "colors" else None
                     reason = f"{name} has no {attribute}" + (f" ({note})" if note else "")
-                    if attribute in info.uses:
+                    if attribute in info.uses and geometry is not reference:
                         reason += ", unlike the reference"
                     self.skip([metric], InputError(f"{reason}, which {metric} needs", "missing_attribute"), reason)
+                    break
                 elif attribute == "colors" and geometry.colors_may_be_linear != reference.colors_may_be_linear:
                     self.skip([metric], _doubt_of_colors(name if geometry.colors_may_be_linear else reference_name))
                 elif attribute == "reflectance" and (fault := _fault_of_reflectance(geometry, reference)):

@@ -118,7 +118,7 @@ class MetricInfo:
     error_maps: tuple[str, ...] = ()
 
     def conditions_in(self, details: Mapping[str, Any]) -> dict[str, Any]:
-        """The value of each condition that this metric's `details` record."""
+        """The value of each condition that this metric's `details` record. Those of a mesh's `samples` count too."""
         paths = {option.name: option.name for option in self.options} if self.conditions is None else self.conditions
         found = {}
         for name, path in {"version": "version", "strays": "strays", **paths}.items():
@@ -127,7 +127,7 @@ class MetricInfo:
                 found[name] = details[key]
                 for step in inner:
                     found[name] = found[name][step]
-        return found
+        return found | dict(details.get("samples", {}))
 
     def features_in(self, details: Mapping[str, Any]) -> dict[str, float]:
         """Its features by name. `details` may hold them as a list, in the order of `features`."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gauge3d.geometry.base import Geometry
 from gauge3d.geometry.cloud import PointCloud
-from gauge3d.geometry.mesh import Mesh
+from gauge3d.geometry.mesh import Mesh, Texture
 from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.metrics import METRICS, by_module
 
@@ -51,6 +51,11 @@ def sample_meshes(needs: Collection[str], dtype: type) -> tuple[Mesh, Mesh]:
         assert sample.colors is not None
         points: NDArray[Any] = np.vstack([sample.points, far]).astype(dtype)
         colors = np.vstack([sample.colors, sample.colors[: len(far)]]) if "colors" in needs else None
-        return Mesh(points, np.vstack([sample.faces, len(sample) + np.arange(len(far)).reshape(-1, 3)]), colors)
+        faces = np.vstack([sample.faces, len(sample) + np.arange(len(far)).reshape(-1, 3)])
+        image = sample.colors[:64].reshape(8, 8, 3)  # It is on every other face.
+        texture = Texture(
+            points[faces][..., :2].astype(np.float32), [image], np.arange(len(faces), dtype=np.int32) % 2 - 1
+        )
+        return Mesh(points, faces, colors, None if colors is None else texture)
 
     return mesh(4000), mesh(900)

@@ -17,16 +17,19 @@ from gauge3d.geometry.strays import Strays
 from gauge3d.spatial.cells import Cells, Frame, sum_cells
 from gauge3d.spatial.index import sort_points
 from gauge3d.spatial.neighborhoods import Frames, IndexedPoints
-from gauge3d.surface.sampling import sample_surface
+from gauge3d.surface.grid import Sampling
+from gauge3d.surface.ordering import ordered
+from gauge3d.surface.painted import Surface
+from gauge3d.surface.sampling import Samples, sample_surface
 
 Made = TypeVar("Made")
 
 _LARGEST_COORDINATE = 1e18  # Beyond it, squared distances overflow float32.
 
-# The cloud that point metrics see in each kind of geometry, given the reference's box.
-_AS_CLOUD: dict[str, Callable[[Device, Any, Box], PointCloud]] = {
-    "cloud": lambda device, cloud, box: cloud,
-    "mesh": sample_surface,
+# The cloud that point metrics see in each kind of geometry.
+_AS_CLOUD: dict[str, Callable[[Any], PointCloud]] = {
+    "cloud": lambda subject: subject.geometry,
+    "mesh": lambda subject: subject.samples.cloud,
 }
 
 
@@ -37,8 +40,11 @@ class Subject:
     not the reference.
     """
 
-    def __init__(self, geometry: Geometry, device: Device, box: Box | None = None) -> None:
+    def __init__(
+        self, geometry: Geometry, device: Device, box: Box | None = None, sampling: Sampling | None = None
+    ) -> None:
         self.geometry, self.kind, self.device = geometry, geometry.kind, device
+        self.sampling = sampling or Sampling()
         self.box = box or geometry.box()
         self._bulk: Subject | None = None
         # Weak, so that a prepared reference does not keep what it found in each decode.
@@ -51,7 +57,7 @@ class Subject:
 
     def leave_out(self, strays: Strays, box: Box | None = None) -> None:
         """Set `bulk`. `box` is that of the reference's bulk, if this is not the reference."""
-        self._bulk = Subject(strays.removed_from(self.geometry), self.device, box)
+        self._bulk = Subject(strays.removed_from(self.geometry), self.device, box, self.sampling)
 
     @property
     def mesh(self) -> Mesh:
@@ -60,9 +66,20 @@ class Subject:
 
     @property
     @once
+    def surface(self) -> Surface:
+        """The mesh and its colours on the device, with its faces in an order of their own."""
+        return Surface(self.device, ordered(self.mesh), may_repeat=not self.sampling.mmetric)
+
+    @property
+    @once
+    def samples(self) -> Samples:
+        return sample_surface(self.surface, self.surface.bounds if self.sampling.mmetric else self.box, self.sampling)
+
+    @property
+    @once
     def cloud(self) -> PointCloud:
         """The cloud itself, or samples of the mesh."""
-        return _AS_CLOUD[self.kind](self.device, self.geometry, self.box)
+        return _AS_CLOUD[self.kind](self)
 
     @property
     @once

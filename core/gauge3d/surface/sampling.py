@@ -1,9 +1,9 @@
-"""Sample a surface on a grid, as MPEG's mmetric does: where the lines along the axis nearest to a face's normal hit it.
+"""Sample a surface where the lines of a grid meet it, with the float32 arithmetic of MPEG's mmetric.
 
-The samples depend on the triangles' positions alone, not on their numbering, welding or which way they turn.
+Each face is seen along an axis, in coordinates turned to (depth, row, column). An item of work is a band of its rows.
 """
 
-import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,216 +11,299 @@ import numpy as np
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
-from gauge3d.compute.math.vec3 import Vec, cross, minus, plus, row, set_row, times, unit
+from gauge3d.compute.lanes import Value
+from gauge3d.compute.math.vec3 import Vec, cross, dot, minus, plus, row, set_row, times
 from gauge3d.errors import InputError
 from gauge3d.geometry.base import Box
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
 from gauge3d.spatial.curves import lower_bound
+from gauge3d.surface.grid import Grid, Sampling, lay_grid
+from gauge3d.surface.paint import ONE, ZERO, Paint, clamp, corner_values, floor, rounded, shade
+from gauge3d.surface.painted import Surface
+from gauge3d.surface.spans import columns_reached
 
-GRID = 1024  # Lines across the longest side of the reference's box.
+# Raise this whenever the samples change. Results record it, and a baseline must share it.
+VERSION = 2
 MOST_SAMPLES = 50_000_000
-# A spike is sampled as far as one box beyond the reference's.
-_FARTHEST = 1e100  # In steps of the grid. Far beyond it, positions along an edge are not numbers.
-_FIRST_LINE, _LAST_LINE = -1.0 * GRID, 2.0 * GRID
+# mmetric leaves out a face if twice its area, seen along the axis, is under the first, or its area under the second.
+LEAST_PROJECTED, _LEAST_AREA = 1e-6, 2.0**-52
+_BAND = 16  # Rows.
+# In units of the grid. A face does not begin at a corner beyond the first, and corners are drawn in to the second.
+_DISTANT, _FARTHEST = np.float32(2**20), 2.0**30
+_MIXER = 0x1F3D5B79  # For hashing.
 
 
-class _Triangles(NamedTuple):
-    points: Array  # in steps of the grid, whose lines lie at whole numbers
-    faces: Array
+@dataclass(frozen=True)
+class Samples:
+    cloud: PointCloud  # with the faces' normals, and with colours if the mesh has any
+    floored_colors: Array  # on the device: the colours rounded down, as mmetric's PCQM takes them
+    grid: Grid
+    flat_faces: int  # how many have no area
+    small_faces: int  # how many more were left out for their size
+    repeats: int  # how many samples were dropped because they equal another in every way
 
 
-class _Paint(NamedTuple):
-    """Arrays that a mesh lacks have no rows."""
+class _Rules(NamedTuple):
+    grid: Array  # float32: the lowest line on each axis, the step, and the least of `D` and of twice the area
+    first_line: int
+    last_line: int
+    axes: int  # a bit for each one that may be used
+    views: int  # of each face: 1, or 3 to use every axis
+    oriented: bool
 
-    colors: Array
-    uvs: Array
-    image_of: Array
-    images: Array  # (images, 3) the first pixel, height and width of each
-    pixels: Array  # (pixels, 3)
+
+class _Face(NamedTuple):
+    """As seen along its axis."""
+
+    axis: int
+    corners: tuple[int, int, int]
+    start: Vec
+    e1: Vec
+    e2: Vec
+    normal: Vec  # not turned
+    first: tuple[int, int, int]  # the lines that enclose it
+    last: tuple[int, int, int]
+    determinant: Value  # D: twice its area as seen, with a sign; 0 if it has none at all
 
 
-def sample_surface(device: Device, mesh: Mesh, box: Box) -> PointCloud:
-    """Points with their faces' normals, and with colours if the mesh has any."""
-    step = float((box.high - box.low).max()) / GRID
-    origin = box.low + step / 2
-    if not float(np.abs([mesh.low, mesh.high]).max()) / _FARTHEST < step < math.inf:
-        raise InputError("a vertex is too far from the reference's others for its faces to be sampled", "too_large")
-    triangles = _Triangles(device.upload((mesh.points - origin) / step), device.upload(mesh.faces))
-    lines = device.zeros(len(mesh.faces) + 1, np.int64)
-    device.launch(_count_lines, len(mesh.faces), triangles, lines)
-    lines = lines.cumsum(0)
-    samples = device.zeros(_within_limit(lines, 4 * MOST_SAMPLES) + 1, np.int64)
-    device.launch(_count_samples, len(samples) - 1, triangles, lines, samples)
-    samples = samples.cumsum(0)
-    count = _within_limit(samples, MOST_SAMPLES)
+class _Hits(NamedTuple):
+    points: Array  # (n, 3) float32
+    normals: Array
+    values: Array  # the paint's, and then the colours that come of them
+
+
+def sample_surface(surface: Surface, box: Box, sampling: Sampling) -> Samples:
+    """Sample on the grid over `box`, unless `sampling` has a box of its own."""
+    device, mesh, paint, grid = surface.device, surface.mesh, surface.paint, lay_grid(box, sampling)
+    shape = _in_units(device, mesh, grid), surface.faces, _rules(device, grid, sampling)
+    views, skipped = len(mesh.faces) * shape[2].views, device.zeros(2, np.int64)
+    bands = device.zeros(views + 1, np.int64)
+    device.launch(_count_bands, views, *shape, bands, skipped)
+    bands = bands.cumsum(0)
+    starts = device.zeros(_within_limit(bands) + 1, np.int64)
+    device.launch(_trace_band, len(starts) - 1, *shape, paint, bands, starts, _room_for(device, 0, paint))
+    starts = starts.cumsum(0)
+    count, (flat, small) = _within_limit(starts), device.download(skipped).tolist()
     if count == 0:
-        raise InputError(f"none of its faces meets the sampling grid, {GRID} lines across the reference", "no_surface")
+        cause = f"{small:,} of its faces are under mmetric's least size, and no other" if small else "none of its faces"
+        raise InputError(f"{cause} meets the sampling grid, {sampling.size} lines across the reference", "no_surface")
+    hits = _room_for(device, count, paint)
+    device.launch(_trace_band, len(starts) - 1, *shape, paint, bands, starts, hits)
 
-    points, normals = device.empty((count, 3), np.float64), device.empty((count, 3), np.float32)
-    colors = device.empty((count if mesh.texture or mesh.colors is not None else 0, 3), np.uint8)
-    device.launch(
-        _sample_lines, len(samples) - 1, triangles, _paint(device, mesh), lines, samples, points, normals, colors
-    )
-    points = device.download(points * step + device.upload(origin))
-    return PointCloud(points, device.download(colors) if len(colors) else None, device.download(normals))
+    keys, fresh = device.empty(count, np.int64), device.empty(count, np.bool_)
+    device.launch(_shade_hits, device.packets(count), paint._replace(bilinear=sampling.bilinear), hits, keys)
+    device.launch(_flag_fresh, count, hits, *device.sort(keys), fresh)
+    kept = device.nonzero(fresh)
+    colors, floored = (device.empty((len(kept) if len(hits.values) else 0, 3), np.uint8) for _ in range(2))
+    device.launch(_round_colors, len(colors), hits.values, kept, colors, floored)
+    points, normals = (device.download(array if len(kept) == count else device.take(array, kept)) for array in hits[:2])
+    if grid.origin.any() or not 1e-20 < grid.unit < 1e20:
+        points = points.astype(np.float64) * grid.unit + grid.origin
+    else:
+        points *= np.float32(grid.unit)
+    cloud = PointCloud(points, device.download(colors) if len(colors) else None, normals)
+    return Samples(cloud, floored, grid, flat, small, count - len(kept))
 
 
-def _within_limit(running_total: Array, limit: int) -> int:
+def _in_units(device: Device, mesh: Mesh, grid: Grid) -> Array:
+    offsets = mesh.points - grid.origin
+    if np.abs(offsets).max() > _FARTHEST * grid.unit:  # Near the grid, a spike stays as it was.
+        offsets /= np.maximum(np.abs(offsets).max(axis=1, keepdims=True) / (_FARTHEST * grid.unit), 1)
+    return device.upload((offsets / grid.unit).astype(np.float32))
+
+
+def _rules(device: Device, grid: Grid, sampling: Sampling) -> _Rules:
+    lines, least, axes = (-sampling.size, 2 * sampling.size), [1e-30, 1e-18], 0b111
+    if sampling.faults:
+        lines, least = (-(2**21), 2**21), [LEAST_PROJECTED / grid.unit**2, 2 * _LEAST_AREA / grid.unit**2]
+        axes = sum(1 << axis for axis in range(3) if np.delete(grid.high - grid.low, axis).all())
+    numbers = np.array([*grid.low, grid.step, *np.clip(least, (1e-30, 1e-18), 1e30)], np.float32)
+    return _Rules(device.upload(numbers), *lines, axes, 3 if sampling.every_axis else 1, sampling.mmetric)
+
+
+def _room_for(device: Device, count: int, paint: Paint) -> _Hits:
+    return _Hits(*(device.empty((rows, 3), np.float32) for rows in (count, count, count if len(paint.corners) else 0)))
+
+
+def _within_limit(running_total: Array) -> int:
     total = int(running_total[-1])
-    if total > limit:
+    if total > MOST_SAMPLES:
         raise InputError(f"its surface is too large to sample: the limit is {MOST_SAMPLES:,} points", "too_large")
     return total
 
 
-def _paint(device: Device, mesh: Mesh) -> _Paint:
-    texture = mesh.texture
-    images = texture.images if texture else []
-    starts = np.cumsum([0, *(image.shape[0] * image.shape[1] for image in images)])
-    arrays: tuple[Array, ...] = (
-        np.empty((0, 3), np.uint8) if mesh.colors is None else mesh.colors,
-        np.nan_to_num(texture.uvs).astype(np.float32, order="C") if texture else np.empty((0, 3, 2), np.float32),
-        texture.image_of.astype(np.int32) if texture else np.empty(0, np.int32),
-        np.array([(start, *image.shape[:2]) for start, image in zip(starts, images, strict=False)], int).reshape(-1, 3),
-        np.concatenate([np.empty((0, 3), np.uint8), *(image.reshape(-1, 3) for image in images)]),
-    )
-    return _Paint(*map(device.upload, arrays))
+@inline
+def _size(point: Vec) -> Value:
+    return max(abs(point[0]), abs(point[1]), abs(point[2]))
 
 
 @inline
-def _turned(triangles: _Triangles, face: int, corner: int, axis: int) -> Vec:
-    """A corner as (row, column, depth), where depth is along `axis`."""
-    points, vertex = triangles.points, triangles.faces[face, corner]
-    return points[vertex, (axis + 1) % 3], points[vertex, (axis + 2) % 3], points[vertex, axis]
+def _corner_order(points: Array, faces: Array, face: int, oriented: bool) -> tuple[int, int, int]:
+    p, q, r = row(points, faces[face, 0]), row(points, faces[face, 1]), row(points, faces[face, 2])
+    i, j, k = 0, 1, 2
+    if not oriented and (r[0] < q[0] or (r[0] == q[0] and (r[1] < q[1] or (r[1] == q[1] and r[2] < q[2])))):
+        j, k, q, r = 2, 1, r, q
+    if _size(p) > _DISTANT and min(_size(q), _size(r)) < _size(p):
+        return (j, k, i) if _size(q) <= _size(r) else (k, i, j)
+    return i, j, k
 
 
 @inline
-def _ordered(triangles: _Triangles, face: int, axis: int) -> tuple[int, int, int]:
-    """A face's corners by row, then column, then depth."""
-    a, b, c = 0, 1, 2
-    for step in range(3):
-        one, other = (b, c) if step == 1 else (a, b)
-        p, q = _turned(triangles, face, one, axis), _turned(triangles, face, other, axis)
-        if q[0] < p[0] or (q[0] == p[0] and (q[1] < p[1] or (q[1] == p[1] and q[2] < p[2]))):
-            a, b, c = (a, c, b) if step == 1 else (b, a, c)
-    return a, b, c
+def _turned(a: Vec, axis: int) -> Vec:
+    return a if axis == 0 else (a[1], a[2], a[0]) if axis == 1 else (a[2], a[0], a[1])
 
 
 @inline
-def _normal(triangles: _Triangles, face: int) -> Vec:
-    i, j, k = _ordered(triangles, face, 2)
-    a = _turned(triangles, face, i, 2)
-    return cross(minus(_turned(triangles, face, j, 2), a), minus(_turned(triangles, face, k, 2), a))
+def _lines(rules: _Rules, low: float, a: float, b: float, c: float) -> tuple[int, int]:
+    """The lines at or before the least of three coordinates, and at or after the greatest."""
+    limit = lanes.f32(2**22)
+    first, last = (min(a, b, c) - low) / rules.grid[3], (max(a, b, c) - low) / rules.grid[3]
+    return lanes.i64(floor(clamp(first, -limit, limit))), -lanes.i64(floor(clamp(-last, -limit, limit)))
 
 
 @inline
-def _view(triangles: _Triangles, face: int) -> tuple[int, tuple[int, int, int], tuple[Vec, Vec, Vec]]:
-    """The axis along which to look at a face, and its ordered corners: their numbers, and their positions."""
-    x, y, z = _normal(triangles, face)
-    # A face at 45° is as steep along two axes. A slight bias, not rounding, then chooses between them.
-    x, y, z = abs(x), abs(y) * (1 + 1e-5), abs(z) * (1 + 2e-5)
-    axis = 0 if x > y and x > z else 1 if y > z else 2
-    i, j, k = _ordered(triangles, face, axis)
-    corners = _turned(triangles, face, i, axis), _turned(triangles, face, j, axis), _turned(triangles, face, k, axis)
-    return axis, (i, j, k), corners
+def _lows(rules: _Rules, axis: int) -> Vec:
+    return _turned((rules.grid[0], rules.grid[1], rules.grid[2]), axis)
 
 
 @inline
-def _first_from(position: float) -> lanes.Value:
-    """The first line at or after a position. Spans leave out their far end, so neighbours share no sample."""
-    position = min(max(position, _FIRST_LINE), _LAST_LINE)
-    return lanes.i64(position) + (1 if lanes.i64(position) < position else 0)
+def _view(points: Array, faces: Array, rules: _Rules, view: int) -> _Face:
+    face = view if rules.views == 1 else view // 3
+    i, j, k = _corner_order(points, faces, face, rules.oriented)
+    p, q, r = row(points, faces[face, i]), row(points, faces[face, j]), row(points, faces[face, k])
+    normal = cross(minus(q, p), minus(r, p))
+    length = lanes.f32(lanes.sqrt(lanes.f64(dot(normal, normal))))
+    normal = times(normal, ONE / max(length, rules.grid[5]))
+    # A face at 45° is as steep along two axes. Unless mmetric's rules hold, a slight bias chooses, and not rounding.
+    bias = ONE if rules.oriented else lanes.f32(0.999)
+    x, y, z = abs(normal[0]), abs(normal[1]) * bias, abs(normal[2]) * bias * bias
+    axis = view % 3 if rules.views == 3 else 0 if x >= y and x >= z else 1 if y >= z else 2
+    if not rules.oriented and _turned(normal, axis)[0] < 0:
+        normal = times(normal, -ONE)
+    p, q, r, low = _turned(p, axis), _turned(q, axis), _turned(r, axis), _lows(rules, axis)
+    e1, e2 = minus(q, p), minus(r, p)
+    depths = _lines(rules, low[0], p[0], q[0], r[0])
+    rows, columns = _lines(rules, low[1], p[1], q[1], r[1]), _lines(rules, low[2], p[2], q[2], r[2])
+    first = max(depths[0], rules.first_line), max(rows[0], rules.first_line), max(columns[0], rules.first_line)
+    last = depths[1], min(rows[1], rules.last_line), min(columns[1], rules.last_line)
+    determinant = e1[2] * e2[1] - e1[1] * e2[2] if length >= rules.grid[5] else ZERO
+    return _Face(axis, (i, j, k), p, e1, e2, normal, first, last, determinant)
+
+
+@kernel(grain=2048)
+def _count_bands(view: int, points: Array, faces: Array, rules: _Rules, bands: Array, skipped: Array) -> None:
+    face = _view(points, faces, rules, view)
+    if abs(face.determinant) >= rules.grid[4]:
+        if rules.axes >> face.axis & 1 and face.first[2] <= face.last[2]:
+            bands[view + 1] = max((face.last[1] - face.first[1]) // _BAND + 1, 0)
+    elif abs(_turned(face.normal, face.axis)[0]) > 0.57 and face.determinant != 0:  # This is its steepest axis.
+        lanes.atomic_add(skipped, 1, 1)
+    elif dot(face.normal, face.normal) < 0.99 and view % rules.views == 0:
+        lanes.atomic_add(skipped, 0, 1)
 
 
 @inline
-def _span(corners: tuple[Vec, Vec, Vec], line: int) -> tuple[float, float, Vec, Vec]:
-    """The columns at which a row enters and leaves a triangle, and the barycentric weights there."""
-    a, b, c = corners
-    share = (line - a[0]) / (c[0] - a[0])
-    one, at_one = a[1] + share * (c[1] - a[1]), (1.0 - share, 0.0, share)
-    if line < b[0]:
-        share = (line - a[0]) / (b[0] - a[0])
-        other, at_other = a[1] + share * (b[1] - a[1]), (1.0 - share, share, 0.0)
-    else:
-        share = (line - b[0]) / (c[0] - b[0])
-        other, at_other = b[1] + share * (c[1] - b[1]), (0.0, 1.0 - share, share)
-    return (one, other, at_one, at_other) if one < other else (other, one, at_other, at_one)
-
-
-@kernel(grain=4096)
-def _count_lines(face: int, triangles: _Triangles, lines: Array) -> None:
-    corners = _view(triangles, face)[2]
-    lines[face + 1] = _first_from(corners[2][0]) - _first_from(corners[0][0])
-
-
-@kernel(grain=4096)
-def _count_samples(item: int, triangles: _Triangles, lines: Array, samples: Array) -> None:
-    face = lower_bound(lines, 0, len(lines), item + 1) - 1
-    corners = _view(triangles, face)[2]
-    enters, leaves, _, _ = _span(corners, _first_from(corners[0][0]) + item - lines[face])
-    samples[item + 1] = _first_from(leaves) - _first_from(enters)
+def _depth(face: _Face, w: Vec, scale: Value) -> Value:
+    """How far a ray runs to the face's plane. The three terms are added in the order x, y, z."""
+    g = cross(w, face.e1)
+    x, y, z = _turned((face.e2[0] * g[0], face.e2[1] * g[1], face.e2[2] * g[2]), (3 - face.axis) % 3)
+    return (x + y + z) * scale
 
 
 @inline
-def _color(values: Array, i: int) -> Vec:
-    return lanes.f64(values[i, 0]), lanes.f64(values[i, 1]), lanes.f64(values[i, 2])
+def _in_lane(a: Vec, lane: int) -> Vec:
+    return lanes.of_lane(a[0], lane), lanes.of_lane(a[1], lane), lanes.of_lane(a[2], lane)
 
 
 @inline
-def _texel(coordinate: float, size: int) -> tuple[int, int, float]:
-    """The two pixels on either side of a repeating coordinate, and the weight of the second."""
-    position = min(max(coordinate, -1e6), 1e6) * size - 0.5
-    before = lanes.i64(position) - (1 if position < lanes.i64(position) else 0)
-    return before % size, (before + 1) % size, position - before
+def _columns(face: _Face, low: Vec, step: float, top: int, bottom: int) -> tuple[int, int]:
+    if face.last[2] - face.first[2] < 2 * _BAND:
+        return face.first[2], face.last[2]
+    a = (face.start[2] - low[2]) / step, (face.start[1] - low[1]) / step
+    b, c = (a[0] + face.e1[2] / step, a[1] + face.e1[1] / step), (a[0] + face.e2[2] / step, a[1] + face.e2[1] / step)
+    return columns_reached(a, b, c, top, bottom, face.first[2], face.last[2])
 
 
-@inline
-def _shade(triangles: _Triangles, paint: _Paint, face: int, order: tuple[int, int, int], weights: Vec) -> Vec:
-    color = 0.0, 0.0, 0.0
-    if len(paint.image_of) and paint.image_of[face] >= 0:
-        u, v = lanes.f64(0), lanes.f64(0)
-        for k in range(3):
-            u += weights[k] * lanes.f64(paint.uvs[face, order[k], 0])
-            v += weights[k] * lanes.f64(paint.uvs[face, order[k], 1])
-        start, height, width = row(paint.images, paint.image_of[face])
-        (left, right, across), (top, bottom, down) = _texel(u, width), _texel(1.0 - v, height)
-        for k in range(4):
-            pixel = start + (bottom if k >> 1 else top) * width + (right if k & 1 else left)
-            weight = (down if k >> 1 else 1.0 - down) * (across if k & 1 else 1.0 - across)
-            color = plus(color, times(_color(paint.pixels, pixel), weight))
-    elif len(paint.colors):
-        for k in range(3):
-            color = plus(color, times(_color(paint.colors, triangles.faces[face, order[k]]), weights[k]))
-    else:
-        color = 255.0, 255.0, 255.0
-    return color
+@kernel(grain=256)
+def _trace_band(
+    band: int, points: Array, faces: Array, rules: _Rules, paint: Paint, bands: Array, starts: Array, hits: _Hits
+) -> None:
+    """Cast a band's rays, by the method of Möller and Trumbore. Without room for the hits, only count them."""
+    view = lower_bound(bands, 0, len(bands), band + 1) - 1
+    face, number = _view(points, faces, rules, view), view if rules.views == 1 else view // 3
+    low, step, scale = _lows(rules, face.axis), rules.grid[3], ONE / face.determinant
+    top = face.first[1] + (band - bands[view]) * _BAND
+    bottom = min(top + _BAND - 1, face.last[1])
+    first, last = _columns(face, low, step, top, bottom)
+    place = starts[band] if len(hits.points) else 0
+    depth, offsets = low[0] + lanes.f32(face.first[0]) * step, lanes.f32(lanes.ids(0))
+    for line in range(top, bottom + 1):
+        across = low[1] + lanes.f32(line) * step
+        for start in range(first, last + 1, lanes.WIDTH):
+            column = lanes.f32(start) + offsets
+            along = low[2] + column * step
+            w = minus((depth, across, along), face.start)
+            u = (w[2] * face.e2[1] - w[1] * face.e2[2]) * scale
+            v = (w[1] * face.e1[2] - w[2] * face.e1[1]) * scale
+            found = lanes.bits((u >= ZERO) & (v >= ZERO) & (u + v <= ONE) & (column <= lanes.f32(last)))
+            if len(hits.points) == 0:
+                found = (found & 0x55) + (found >> 1 & 0x55)
+                found = (found & 0x33) + (found >> 2 & 0x33)
+                place += (found & 15) + (found >> 4)
+                continue
+            w = w[0] + ZERO * u, w[1] + ZERO * u, w[2]
+            position = _turned((depth + _depth(face, w, scale), across + ZERO * u, along), (3 - face.axis) % 3)
+            values = position
+            if len(hits.values):
+                values = times(corner_values(paint, number, face.corners[0]), ONE - u - v)
+                values = plus(values, times(corner_values(paint, number, face.corners[1]), u))
+                values = plus(values, times(corner_values(paint, number, face.corners[2]), v))
+                if paint.corners[number, 0, 2] < ZERO:  # The number of an image must not be rounded.
+                    values = values[0], values[1], paint.corners[number, 0, 2] + ZERO * u
+            while found:
+                lane = lanes.lowest_bit(found)
+                set_row(hits.points, place, _in_lane(position, lane))
+                set_row(hits.normals, place, face.normal)
+                if len(hits.values):
+                    set_row(hits.values, place, _in_lane(values, lane))
+                place, found = place + 1, found & found - 1
+    if len(hits.points) == 0:
+        starts[band + 1] = place
 
 
 @kernel(grain=1024)
-def _sample_lines(
-    item: int,
-    triangles: _Triangles,
-    paint: _Paint,
-    lines: Array,
-    samples: Array,
-    points: Array,
-    normals: Array,
-    colors: Array,
-) -> None:
-    if samples[item] == samples[item + 1]:
-        return
-    face = lower_bound(lines, 0, len(lines), item + 1) - 1
-    axis, order, corners = _view(triangles, face)
-    line, normal = _first_from(corners[0][0]) + item - lines[face], unit(_normal(triangles, face))
-    enters, leaves, at_entry, at_exit = _span(corners, line)
-    rise = corners[1][2] - corners[0][2], corners[2][2] - corners[0][2]
-    for i in range(samples[item], samples[item + 1]):
-        column = _first_from(enters) + i - samples[item]
-        weights = plus(at_entry, times(minus(at_exit, at_entry), (column - enters) / (leaves - enters)))
-        points[i, (axis + 1) % 3], points[i, (axis + 2) % 3] = line, column
-        points[i, axis] = corners[0][2] + weights[1] * rise[0] + weights[2] * rise[1]
-        set_row(normals, i, normal)
-        if len(colors):
-            color = _shade(triangles, paint, face, order, weights)
-            for channel in range(3):
-                colors[i, channel] = lanes.i64(color[channel] + 0.5)
+def _shade_hits(packet: int, paint: Paint, hits: _Hits, keys: Array) -> None:
+    """Turn the paint's values into colours, and hash each sample into 32 bits."""
+    i = lanes.minimum(lanes.ids(packet), len(keys) - 1)
+    if len(hits.values):
+        set_row(hits.values, i, shade(paint, row(hits.values, i)))
+    key = i & 0
+    for axis in range(3):
+        value = hits.points[i, axis] + (hits.values if len(hits.values) else hits.normals)[i, axis] + ZERO
+        key = (key ^ lanes.bits_of_f32(value) & 0xFFFFFFFF) * _MIXER
+        key = (key ^ key >> 29) & 0xFFFFFFFF
+    keys[i] = key
+
+
+@inline
+def _same(array: Array, i: int, j: int) -> bool:
+    return len(array) == 0 or (array[i, 0] == array[j, 0] and array[i, 1] == array[j, 1] and array[i, 2] == array[j, 2])
+
+
+@kernel(grain=32768)
+def _flag_fresh(place: int, hits: _Hits, keys: Array, order: Array, fresh: Array) -> None:
+    i, before, is_new = order[place], place - 1, True
+    while is_new and before >= 0 and keys[before] == keys[place]:
+        j = order[before]
+        is_new = not (_same(hits.points, i, j) and _same(hits.normals, i, j) and _same(hits.values, i, j))
+        before -= 1
+    fresh[i] = is_new
+
+
+@kernel(grain=32768)
+def _round_colors(i: int, values: Array, kept: Array, colors: Array, floored: Array) -> None:
+    color = row(values, kept[i])
+    nearest = rounded(color)
+    for channel in range(3):
+        colors[i, channel], floored[i, channel] = lanes.i64(nearest[channel]), lanes.i64(color[channel])

@@ -15,11 +15,12 @@ SCORE_AGAIN = "score the baseline's decodes again as these were"
 _DIGEST_LENGTH = 64
 # What a result was scored with if it does not say.
 _UNRECORDED = {"reflectance peak": "65535.0"} | {f"{metric} strays": "0" for metric in METRICS}
+_UNRECORDED |= {f"{metric} sampling": "1" for metric in METRICS}  # Only the results of meshes have one.
 
 
 def conditions_of(results: Sequence[Result]) -> dict[str, str]:
     """What the scores depend on besides the decodes. A value that changes from frame to frame becomes a digest."""
-    found: dict[str, list[str]] = {"reference": [str(result.reference["sha256"]) for result in results]}
+    found: dict[str, list[str]] = {"reference": [_reference_of(result) for result in results]}
     for result in results:
         for metric, details in result.details.items():
             for name, value in METRICS[metric].conditions_in(details).items():
@@ -29,6 +30,12 @@ def conditions_of(results: Sequence[Result]) -> dict[str, str]:
         name: values[0] if len(set(values)) == 1 else hashlib.sha256(" ".join(values).encode()).hexdigest()
         for name, values in found.items()
     }
+
+
+def _reference_of(result: Result) -> str:
+    """The hash of the reference, together with that of a texture that was named beside it."""
+    own, texture = str(result.reference["sha256"]), result.reference.get("texture")
+    return hashlib.sha256(f"{own} {texture['sha256']}".encode()).hexdigest() if texture else own
 
 
 class Difference(NamedTuple):

@@ -39,5 +39,5 @@ class Conditions(NamedTuple):
 
 # In pc_error, points under 1e-4 apart tie even with an exact match, so that a fine cloud differs from itself.
 CLOUD_CONDITIONS = Conditions(tie_tolerance=Tolerance(1e-8, at_zero=0.0))
-# As in MPEG's mmetric. Meshes are often of unit size, where pc_error's tolerance would join distinct samples.
-MESH_CONDITIONS = Conditions(tie_tolerance=Tolerance(1e-20), merge_normals=True)
+# Only equal distances tie, in any unit. In effect that is mmetric's rule, whose tolerance is 1e-20.
+MESH_CONDITIONS = Conditions(tie_tolerance=Tolerance(), merge_normals=True)

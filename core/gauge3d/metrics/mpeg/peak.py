@@ -20,8 +20,15 @@ _COINCIDENT = 1e-10
 
 
 def default_peak(reference: Subject) -> tuple[float, str]:
-    """2^bits - 1 for a voxelised reference and the box diagonal for any other, with which of the two it is."""
+    """2^bits - 1 for a voxelised reference and the box diagonal for any other, with which of the two it is.
+
+    A mesh sequence's box, where one is given, sets the peak as V-DMC's test conditions do.
+    """
     if reference.kind == "mesh":
+        if box := reference.sampling.box:
+            return float((box.high - box.low).max()), "box's longest side"
+        if reference.sampling.mmetric:
+            return reference.cloud.box().diagonal, "samples' diagonal"
         return reference.box.diagonal, "box diagonal"
     cloud, device = reference.cloud, reference.device
     check_range(cloud)

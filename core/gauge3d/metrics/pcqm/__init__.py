@@ -16,7 +16,7 @@ from gauge3d.spatial.index import Index, sort_points, walk_starts
 from gauge3d.spatial.nearest import hashed_tags
 from gauge3d.spatial.neighborhoods import IndexedPoints
 
-_RADIUS = 0.004
+_RADIUS, _MMETRIC_RADIUS = 0.004, 0.001
 
 
 class Metric(Prepared):
@@ -24,7 +24,7 @@ class Metric(Prepared):
         self, reference: Subject, metrics: Sequence[str], options: OptionValues, radius: float = 0, factor: float = 2
     ) -> None:
         """`radius` is that of the curvatures, as a share of the size. The statistics take `factor` times as much."""
-        self._radius, self._factor = radius or _RADIUS, factor
+        self._radius, self._factor = radius or (_MMETRIC_RADIUS if reference.sampling.mmetric else _RADIUS), factor
         cloud, self._device = reference.cloud, reference.device
         check_range(cloud)
         # MEPP's program measures size from the origin. For a distant cloud, its radius would then span the whole cloud.
@@ -59,7 +59,8 @@ class Metric(Prepared):
         else:
             indexed = subject.indexed()
         order = indexed.order
-        colors = subject.colors
+        as_mmetric = subject.kind == "mesh" and subject.sampling.mmetric
+        colors = subject.samples.floored_colors if as_mmetric else subject.colors
         if indexed.may_repeat:  # Equal points are put in order of colour, so that the file's order cannot matter.
             red, green, blue = (colors[:, channel] + device.zeros(len(cloud), np.int64) for channel in range(3))
             by_color = device.sort(red << 16 | green << 8 | blue)[1]

@@ -1,0 +1,101 @@
+"""A textured mesh as its loose files: through the command, the client, requests, sweeps and the web page."""
+
+import json
+
+import pytest
+
+from gauge3d import Client, InputError, Options, Scorer, Textured
+from gauge3d.formats.loose import from_loose_files
+from gauge3d_cli.main import main
+from service.test_browser import browser, expect, page  # noqa: F401
+from textured_meshes import BOX, real_pair, write_sequence
+
+QUANTISED = {"box": BOX, "position_bits": 10, "uv_bits": 10}
+FLAGS = ["--box", BOX, "--position-bits", "10", "--uv-bits", "10", "--metric", "d1,color"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    write_sequence(folder := tmp_path_factory.mktemp("sequence"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def expected(folder):
+    """The scores of both frames' decodes against the first frame."""
+    scorer = Scorer(Textured(folder / "a_03.obj", folder / "a_03.png"), Options(["d1", "color"], **QUANTISED))
+    return [scorer.score(Textured(folder / f"b_0{n}.obj", folder / f"b_0{n}.png")).scores for n in (3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("names", "models"),
+    [
+        ("a.obj a.png b.drc t.jpg c.ply", [("a.obj", "a.png"), ("b.drc", "t.jpg"), "c.ply"]),
+        ("a.obj b.jpg b.obj c.jpg c.obj", ["a.obj", ("b.obj", "b.jpg"), ("c.obj", "c.jpg")]),
+        ("a.obj a.png b.drc a.png", [("a.obj", "a.png"), ("b.drc", "a.png")]),
+        ("a.mtl a.obj a.png b.ply x.png y.png", ["a.obj", "b.ply"]),
+    ],
+)
+def test_images_go_with_their_meshes(names, models):
+    assert from_loose_files(names.split()) == [each if isinstance(each, str) else Textured(*each) for each in models]
+
+
+def test_an_image_of_no_mesh_is_refused():
+    with pytest.raises(InputError, match=r"t\.png belongs to no mesh"):
+        from_loose_files(["t.png", "a.obj"])
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_the_command_takes_each_mesh_with_its_image(server, folder, expected, capsys, monkeypatch, remote):
+    monkeypatch.chdir(folder)
+    files = [f"{name}.{suffix}" for name in ("a_03", "b_03", "b_04") for suffix in ("obj", "png")]
+    assert main(["score", *files, *FLAGS, "--json", *["--server", server.url] * remote]) == 0
+    assert [result["scores"] for result in json.loads(capsys.readouterr().out)] == expected
+
+
+def test_a_request_names_the_textures_as_options(server, folder, expected):
+    names = {"reference": "a_03.obj", "reference_texture": "a_03.png", "distorted": "b_03.obj", "texture": "b_03.png"}
+    files = {field: (name, (folder / name).read_bytes()) for field, name in names.items()}
+    job = server.http.post("/v1/jobs", files=files, data=QUANTISED | {"metrics": "d1,color"}).json()
+    (result,) = server.finish(job)["results"]
+    assert (result["scores"], result["distorted"]["texture"]["name"]) == (expected[0], "b_03.png")
+
+
+def test_the_client_reports_a_texture_that_is_missing(server, folder):
+    with Client(server.url) as client:
+        (result,) = client.score(folder / "a_03.obj", Textured(folder / "b_03.obj", "gone.png"), Options(["d1"]))
+    assert result.error["detail"].startswith("b_03.obj: the texture gone.png: cannot be read")
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_each_row_of_a_manifest_has_its_own_conditions(server, folder, expected, tmp_path, remote):
+    lines = ["content,codec,rate,bytes,reference,reference_texture,distorted,texture,box,position_bits,uv_bits"]
+    lines += [f"ring,mine,r{n},{n}000,a_03.obj,a_03.png,b_0{n}.obj,b_0{n}.png,{BOX},10,10" for n in (3, 4)]
+    (folder / "sweep.csv").write_text("\n".join(lines))
+    flags = ["--metric", "d1,color", "--out", str(tmp_path), *["--server", server.url] * remote]
+    assert main(["sweep", str(folder / "sweep.csv"), *flags]) == 0
+    points = json.loads((tmp_path / "results.json").read_text())["points"]
+    assert [point["scores"] for point in points] == [pytest.approx(scores) for scores in expected]
+
+
+def test_the_page_takes_loose_files(page, server, folder):  # noqa: F811
+    bare = (folder / "two_b.obj").read_text().replace("usemtl", "g").replace("mtllib", "#")
+    (folder / "bare.obj").write_text(bare)
+    (folder / "bare.png").write_bytes((folder / "b_03.png").read_bytes())
+    decodes = [folder / "two_b.obj", Textured(folder / "bare.obj", folder / "bare.png")]
+    results = Scorer(folder / "two_a.obj", Options(["color"])).score_all(decodes)
+    page.goto(server.url)
+    for field, side, more in ("reference", "a", []), ("distorted", "b", ["bare.obj", "bare.png"]):
+        names = [f"two_{side}.obj", f"two_{side}.mtl", f"{side}_03.png", f"{side}_04.png", *more]
+        page.set_input_files(f"[name={field}]", [folder / name for name in names])
+    page.get_by_label("color", exact=True).check()
+    page.get_by_role("button", name="Score").click()
+    expect(page.locator("#scores td:nth-child(2)")).to_have_text([f"{each.scores['y_psnr']:.2f}" for each in results])
+
+
+@pytest.mark.parametrize("name", ["basket_q9", "basket_simplified", "levi_simplified", "colours_q8"])
+def test_real_pairs_give_mmetrics_numbers(server, data, name):
+    (reference, decode), options, expected = real_pair(data, name)
+    with Client(server.url) as client:
+        (result,) = client.score(reference, [decode], Options(**options))
+    assert {key: result.scores[key] for key in expected} == expected
