@@ -16,6 +16,7 @@ SUITES = {
     "install": "a plain install's size and first score, from the wheel in dist/ and from a git URL",
     "formats": "reading each format, beside the fastest Python library for it",
     "sweep": "a whole sweep through a running service",
+    "outputs": "a sweep's analysis and output files, for 500 rows and for 5,000",
     "service": "what the service adds: a small job's delay, polls, and the memory of the API and a worker",
     "paper_tables": "saliency statistics and scores to set beside the TPDMVS paper's",
     "search": "nearest-neighbour search, beside SciPy and Open3D, or CuPy",

@@ -3,9 +3,12 @@
 import cProfile
 import csv
 import json
+import math
 from xml.etree import ElementTree
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from openpyxl import load_workbook
 
@@ -111,3 +114,33 @@ def test_a_low_overlap_is_marked_wherever_its_number_is(test, at_gate, overlaps)
 def test_bd_rate_csv_has_a_header_when_nothing_is_compared(tmp_path):
     write_outputs(results_of(ladder("alone")), tmp_path)
     assert (tmp_path / "bd_rate.csv").read_text() == "content,codec,anchor,score,rate,percent\n"
+
+
+def test_a_note_names_its_points_unless_all_have_it():
+    frames = ladder("a")
+    for number, (_, result) in enumerate(frames):
+        result.notes.extend([{"code": "x", "detail": "always"}] + [{"code": "y", "detail": "once"}] * (number == 1))
+    assert summary.result_notes(results_of(frames)) == ["Note on loot: always.", "Note on loot (a r2): once."]
+
+
+POINTS = st.tuples(
+    st.sampled_from([1, 2, 3, 10**6, 2**62]), st.sampled_from([-90, 0, 30, 30 + 1e-13, 31, 300, math.inf])
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.lists(POINTS, min_size=1, max_size=5), min_size=2, max_size=2), st.sampled_from(["pchip", "cubic"]))
+def test_any_two_curves_give_every_file(curves, method):
+    frames = [
+        frame(codec, f"r{number}", size, psnr, encode_seconds=0.0, geometry_bytes=size // 2, fps=30.0)
+        for codec, curve in zip("ab", curves, strict=True)
+        for number, (size, psnr) in enumerate(curve)
+    ]
+    gates = {
+        "max_bd_rate": ["all=0", "d1_mse:geometry=0"],
+        "max_bits_ratio": ["geometry=100"],
+        "max_time_ratio": ["encode=100"],
+    }
+    results = results_of(frames, method=method, lossless=True, **gates)
+    assert all(write(results) for _, write in FILES.values())
+    assert (summary.why_failed(results) is None) == results["passed"]

@@ -106,6 +106,14 @@ def test_a_failed_command_fails_its_row_and_no_stale_file_stands_in(recipe, monk
     assert sweep()[1] == (2 * ("encode" in fault), 2)
 
 
+def test_a_folder_that_no_recipe_made_is_left_alone(recipe):
+    (folder := read_recipe(recipe, WORK).tasks[0].folder).mkdir(parents=True)
+    (folder / "mine.ply").write_text("precious")
+    low, high = sweep(status=2)[0]["points"]
+    assert ("no recipe made" in low["error"]["detail"], high["error"]) == (True, None)
+    assert [path.read_text() for path in folder.iterdir()] == ["precious"]
+
+
 def test_an_interrupted_run_leaves_no_process_and_goes_on():
     Path("calls").touch()
     command = [sys.executable, "-m", "gauge3d_cli", *COMMAND, "--jobs", "1"]
@@ -123,7 +131,7 @@ def test_one_bitstream_may_hold_the_whole_sequence(recipe):
     results, calls = sweep("--max-bd-rate", "all=0.5")
     ours, theirs = results["points"][:2], results["points"][2:]
     assert (calls, [point["scores"] for point in ours]) == ((6, 6), [point["scores"] for point in theirs])
-    (size,) = (path.stat().st_size for path in WORK.glob("*/whole/low/bitstream.bin"))
+    (size,) = (path.stat().st_size for path in WORK.glob("*/whole/low/all/bitstream.bin"))
     assert theirs[0]["bits_per_point"] == {"total": 8 * size / 400, "geometry": 8 * 15 / 400}
 
 

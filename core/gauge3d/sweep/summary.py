@@ -1,7 +1,7 @@
 """What every report says about a sweep, as plain text. Each format does its own escaping."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -9,7 +9,7 @@ from gauge3d.metrics import SCORES
 from gauge3d.sweep.curves import scores_in
 from gauge3d.sweep.limits import RATES, STAGES
 from gauge3d.sweep.plan import grouped
-from gauge3d.sweep.results import CurvePoint, ScoreValue, SweepResults, Verdict
+from gauge3d.sweep.results import CurvePoint, FrameResult, ScoreValue, SweepResults, Verdict
 
 LOW_OVERLAP = 0.75
 _NOTES_OF_A_KIND = 5
@@ -107,20 +107,27 @@ def _peaks(results: SweepResults) -> list[str]:
 
 def result_notes(results: SweepResults) -> list[str]:
     """What the rows' results note or skip. Of those of a kind on one content, only the first few are spelled out."""
-    sentences: dict[tuple[str, str], dict[str, None]] = {}
-    for point in results["points"]:
-        content = point["content"]
-        for frame in point["frames"]:
-            for why, own in grouped(frame["skipped"], frame["skipped"].__getitem__).items():
-                sentences.setdefault((content, own[0]), {})[f"Skipped {', '.join(own)} for {content}: {why}."] = None
-            for note in frame["notes"]:
-                sentences.setdefault((content, note["code"]), {})[f"Note on {content}: {note['detail']}."] = None
     found: list[str] = []
-    for (content, _), alike in sentences.items():
-        found += islice(alike, _NOTES_OF_A_KIND)
-        if len(alike) > _NOTES_OF_A_KIND:
-            found.append(f"{content} has {len(alike) - _NOTES_OF_A_KIND:,} more such notes, in frames.csv.")
+    for content, points in grouped(results["points"], lambda point: point["content"]).items():
+        kinds: dict[str, dict[tuple[str, str], dict[str, None]]] = {}  # For each sentence, the points that have it.
+        for point in points:
+            for kind, opening, detail in (said for frame in point["frames"] for said in _said_of(frame)):
+                kinds.setdefault(kind, {}).setdefault((opening, detail), {})[f"{point['codec']} {point['rate']}"] = None
+        for alike in kinds.values():
+            for (opening, detail), names in islice(alike.items(), _NOTES_OF_A_KIND):
+                some = ", ".join(islice(names, 3)) + f" and {len(names) - 3:,} more" * (len(names) > 3)
+                found.append(f"{opening} {content}{f' ({some})' * (len(names) < len(points))}: {detail}.")
+            if len(alike) > _NOTES_OF_A_KIND:
+                found.append(f"{content} has {len(alike) - _NOTES_OF_A_KIND:,} more such notes, in frames.csv.")
     return found
+
+
+def _said_of(frame: FrameResult) -> Iterator[tuple[str, str, str]]:
+    """The kind, the opening words and the detail of each skip and note."""
+    for why, metrics in grouped(frame["skipped"], frame["skipped"].__getitem__).items():
+        yield metrics[0], f"Skipped {', '.join(metrics)} for", why
+    for note in frame["notes"]:
+        yield note["code"], "Note on", note["detail"]
 
 
 def remarks(results: SweepResults) -> list[str]:

@@ -19,7 +19,8 @@ from gauge3d.sweep.recipes.process import Processes
 
 BITSTREAM = "bitstream"  # Every file whose name starts so is a part of it.
 RECORD, FORMAT = "record.json", 1
-_OWN_FILES = (RECORD, *(f"{stage}.log" for stage in STAGES))
+_DRAFT = f"{RECORD}.new"
+_OWN_FILES = (RECORD, _DRAFT, *(f"{stage}.log" for stage in STAGES))
 _TAIL_LINES, _TAIL_BYTES = 5, 600
 
 
@@ -79,7 +80,7 @@ class Coding:
             self.record = {"format": FORMAT}
 
     def save(self) -> None:
-        (draft := self.task.folder / f"{RECORD}.new").write_text(json.dumps(self.record, indent=1, allow_nan=False))
+        (draft := self.task.folder / _DRAFT).write_text(json.dumps(self.record, indent=1, allow_nan=False))
         draft.replace(self.task.folder / RECORD)
 
     def bring_up_to_date(self, processes: Processes, needs_decodes: bool) -> list[Row[Path]]:
@@ -126,11 +127,16 @@ class Coding:
     def _clear(self, stage: str) -> Iterable[str]:
         """Remove what this stage and the next made before, so that no stale file passes. Gives the names that stay."""
         folder, kept = self.task.folder, self.record["encode"]["files"] if stage == "decode" else {}
+        if not (folder / RECORD).exists() and self._files():
+            raise InputError(f"{folder} holds files that no recipe made; move them, or give another --work")
         self.record = {"format": FORMAT} | ({"encode": self.record["encode"]} if stage == "decode" else {})
-        if stage == "encode" and folder.exists():
-            shutil.rmtree(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.save()
+        for path in folder.iterdir() if stage == "encode" else ():
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            elif path.name != RECORD:
+                path.unlink()
         for name in (name for name in self._files() if name not in kept):
             (folder / name).unlink()
         return kept

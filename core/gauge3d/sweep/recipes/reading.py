@@ -174,7 +174,7 @@ class _Reader:
             codec.whole_sequence and bool(content.frames),
             [file_name(text) for text in (name, codec_name, rate)],
         )
-        folder = self._work.joinpath(*parts, *([] if whole or frames[0] is None else [str(frames[0])]))
+        folder = self._work.joinpath(*parts, "all" if whole or frames[0] is None else str(frames[0]))
         values = (
             self._values() | codec.values | content.values | codec.rates[rate] | _overrides(content, codec_name, rate)
         )
