@@ -57,7 +57,7 @@ def test_a_request_names_the_textures_as_options(server, folder, expected):
     names = {"reference": "a_03.obj", "reference_texture": "a_03.png", "distorted": "b_03.obj", "texture": "b_03.png"}
     files = {field: (name, (folder / name).read_bytes()) for field, name in names.items()}
     job = server.http.post("/v1/jobs", files=files, data=QUANTISED | {"metrics": "d1,color"}).json()
-    (result,) = server.finish(job)["results"]
+    (result,) = server.finish(job["id"])["results"]
     assert (result["scores"], result["distorted"]["texture"]["name"]) == (expected[0], "b_03.png")
 
 

@@ -21,7 +21,7 @@ def box_of(text: str | None) -> Box | None:
     return Box(*np.array(text.split(), np.float64).reshape(2, 3)) if text else None
 
 
-def restored(geometry: Geometry, reading: MeshReading, named_texture: bool) -> Geometry:
+def restored(geometry: Geometry, reading: MeshReading) -> Geometry:
     """The geometry as it is scored."""
     if reading.position_bits and (box := box_of(reading.box)):
         geometry = moved(geometry, dequantised_positions(geometry.points, reading.position_bits, box, reading.vdmc))

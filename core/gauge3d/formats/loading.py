@@ -71,7 +71,7 @@ class Input:
             if self._image:
                 (image, self._facts["texture"]), self._image = self._image.result(), None
                 geometry = with_images(geometry, [image])
-            geometry = restored(geometry, self._meshes, named_texture="texture" in self._facts)
+            geometry = restored(geometry, self._meshes)
         self._facts |= geometry.counts()
         if geometry.dropped:
             self._facts["dropped"] = geometry.dropped
