@@ -19,13 +19,19 @@ from gauge3d.compute import get_device
 from gauge3d.compute.backends.cpu import cache
 from gauge3d.compute.backends.cpu.machine_code import compile_missing
 from gauge3d.compute.kernel import Kernel
+from gauge3d.geometry.sample import sample_cloud
 from gauge3d.metrics.samples import sample_runs
 from gauge3d.scoring import score, warm_up
+from gauge3d.spatial.batch_search import nearest_rows
+from gauge3d.spatial.batches import SortedBatch
 
 
 def ship() -> None:
     os.environ[cache.SHIPPING] = "1"
     warm_up("cpu")
+    ball = sample_cloud(6000).points[None]  # The Chamfer loss's kernels, which a worker's warm-up has no use for.
+    pair = [SortedBatch(get_device("cpu"), points, [ball.shape[1]]) for points in (ball, ball / 1000)]
+    nearest_rows(pair[0], pair[1], 1, 2)
     (cache.SHIPPED / cache.LOCK).unlink(missing_ok=True)
     print(f"Compiled for {' and '.join(cache.levels_to_compile())} into {cache.SHIPPED}")
 

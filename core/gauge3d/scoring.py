@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from gauge3d.compute import get_device
 from gauge3d.compute.backends.cpu import scouts
 from gauge3d.compute.memory import array_bytes, once
 from gauge3d.errors import InputError, blame, check_choice
+from gauge3d.formats.batches import split_batch
 from gauge3d.formats.dequantising import box_of
 from gauge3d.formats.file import File, parse
 from gauge3d.formats.loading import Input, read_ahead
 from gauge3d.formats.source import Source
-from gauge3d.geometry.base import Box
-from gauge3d.geometry.overlap import check_overlap
-from gauge3d.geometry.sample import sample_mesh
+from gauge3d.geometry.base import Box, Geometry
+from gauge3d.geometry.overlap import check_overlap, have_one_shape, note_collapse
+from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.geometry.strays import find_strays
 from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module, options_of
 from gauge3d.metrics.base import LocalErrors, Measurement, Prepared
@@ -30,7 +32,7 @@ from gauge3d.metrics.samples import sample_meshes, sample_runs
 from gauge3d.metrics.selfcheck import check_device
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import OPTIONS, Options
-from gauge3d.result import Result
+from gauge3d.result import Result, Results
 from gauge3d.surface.grid import Sampling
 from gauge3d.surface.sampling import VERSION as SAMPLING_VERSION
 
@@ -48,19 +50,52 @@ _SAMPLE_FILES = (
 )
 
 
+@overload
 def score(
-    reference: Source, distorted: Source, metrics: Sequence[str] | None = None, device: str = "auto", **options: Any
-) -> Result:
-    """Score one distorted input against its reference. Each is a path, a `PointCloud` or a `Mesh`.
+    reference: "str | PathLike[str] | Geometry",
+    distorted: "str | PathLike[str] | Geometry",
+    metrics: Sequence[str] | None = None,
+    device: str = "auto",
+    **options: Any,
+) -> Result: ...
+@overload
+def score(
+    reference: Any, distorted: Any, metrics: Sequence[str] | None = None, device: str = "auto", **options: Any
+) -> Any: ...
+def score(
+    reference: Any, distorted: Any, metrics: Sequence[str] | None = None, device: str = "auto", **options: Any
+) -> Result | Results:
+    """Score a distorted input against its reference, or a batch of them.
 
-    `options` are the fields of `Options`. Bad input raises `InputError`. For several decodes of one reference, use a
-    `Scorer`, which prepares the reference once.
+    An input is a path, a `PointCloud`, a `Mesh`, or an (n, 3) array or tensor. A batch is a list of inputs, or has
+    shape (clouds, n, 3), and gives `Results`. It takes one reference for all its inputs, or a batch of as many.
+
+    `options` are the fields of `Options`. Bad input raises `InputError`, except that in a batch a bad pair gets a
+    result with an `error`. To keep a reference prepared from call to call, use a `Scorer`.
     """
     for name in options:
         check_choice("option", name, list(OPTIONS))
-    settings = Options(metrics, **options)
-    inputs = Input(reference, "reference", settings.reading), Input(distorted, "distorted", settings.reading)
-    return Scorer(inputs[0], settings, device).score(inputs[1])
+    settings, references, decodes = Options(metrics, **options), split_batch(reference), split_batch(distorted)
+    if references is None and decodes is None:
+        inputs = Input(reference, "reference", settings.reading), Input(distorted, "distorted", settings.reading)
+        return Scorer(inputs[0], settings, device).score(inputs[1])
+    references, decodes = [reference] if references is None else references, [distorted] if decodes is None else decodes
+    loading = read_ahead(decodes, "distorted", settings.reading, numbered=True)
+    if len(references) == 1:
+        return Results(Scorer(references[0], settings, device).score_all(loading))
+    if len(references) != len(decodes):
+        raise InputError(f"there are {len(references)} references, but {len(decodes)} distorted inputs")
+    pairs = zip(read_ahead(references, "reference", settings.reading, numbered=True), loading, strict=True)
+    return Results(_score_pair(*pair, settings, device) for pair in pairs)
+
+
+def _score_pair(reference: Input, distorted: Input, options: Options, device: str) -> Result:
+    try:
+        return Scorer(reference, options, device).score(distorted)
+    except InputError as error:
+        if error.code == "invalid_option":
+            raise
+        return Result(reference.describe(), distorted.describe(), error=error.to_problem())
 
 
 @dataclass
@@ -124,7 +159,7 @@ class Scorer:
             raise item.error
         return self._finish([item])[0]
 
-    def score_all(self, distorted: Iterable[Source]) -> Iterator[Result]:
+    def score_all(self, distorted: Iterable["Source | Input"]) -> Iterator[Result]:
         """A result for each input, in order. A bad input gets a result with an `error`, and the rest go on."""
         batch: list[_Item] = []
         for loading in read_ahead(distorted, "distorted", self._options.reading):
@@ -151,8 +186,13 @@ class Scorer:
         with blame(distorted.name):
             if self._strays:
                 subject.leave_out(self._strays, self._box)
-            if not self._options.any_frame:
-                check_overlap(self._bulk, subject.bulk.geometry)
+            pair = self._bulk, subject.bulk.geometry
+            collapse = note_collapse(*pair)
+            # A small file of the reference's shape is in other units. What is in memory may be a network's output.
+            if not self._options.any_frame and (not collapse or (distorted.is_file and have_one_shape(*pair))):
+                check_overlap(*pair)
+        if collapse:
+            distorted.add_note(collapse)
         return subject
 
     def _start(self, distorted: Input) -> _Item:
@@ -265,6 +305,8 @@ def warm_up(device: str = "auto") -> None:
             for metrics, reference, distorted in sample_runs(module, dtype):
                 score(reference, distorted, metrics, device, any_frame=True)
         score(*sample_meshes((), dtype), ["d2"], device, any_frame=True)  # Point metrics sample a mesh first.
+    ball = sample_cloud(6000).points  # A decode that has collapsed takes other kernels, if it is large enough.
+    score(ball, ball / 1000, ["d1"], device)
     small = sample_mesh(200)
     score(small, small, ["tpdmvs"], device, saliency=OPTIONS["saliency"].choices)
     cpu = get_device("cpu")  # Error maps are drawn there.

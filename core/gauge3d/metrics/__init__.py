@@ -57,6 +57,10 @@ def _geometry_scores(metric: str, distance: str) -> tuple[Score, ...]:
     )
 
 
+def _chamfer(key: str, definition: str, unit: str, main: bool) -> Score:
+    return Score(key, f"Chamfer distance: the {definition}", "lower", unit, ".4g", "geometry", main)
+
+
 METRICS = {
     "gauge": MetricInfo(
         module="gauge",
@@ -154,6 +158,15 @@ METRICS = {
         counts_strays=True,
         options=(_REFLECTANCE_PEAK,),
         conditions={"peak": "peak"},
+    ),
+    "chamfer": MetricInfo(
+        module="chamfer",
+        version=1,
+        scores=(
+            _chamfer("chamfer", "sum of the two mean squared distances", "squared units", main=True),
+            _chamfer("chamfer_unsquared_mean", "mean of the two mean distances", "units", main=False),
+            _chamfer("chamfer_unsquared_max", "larger of the two mean distances", "units", main=False),
+        ),
     ),
     "pcqm": MetricInfo(
         module="pcqm",
