@@ -20,7 +20,7 @@ FAILED = 3
 # Only the module of the command that runs is imported, which keeps `--help` quick.
 COMMANDS = {
     "score": "score decodes against their reference",
-    "sweep": "score a rate-distortion sweep: curves, BD-rates, gates and a report",
+    "sweep": "run or score a rate-distortion sweep: curves, BD-rates, gates and a report",
     "info": "show what is read from a file",
     "serve": "run the service: Redis, workers and the API",
     "worker": "run a worker for an existing service",

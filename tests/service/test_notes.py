@@ -12,7 +12,9 @@ from service.harness import run_gauge3d
 
 DROPPED = "holed.xyz: dropped 2 of 902 points, whose coordinates are not finite"
 ESTIMATED = "the reference has no normals, so D2 uses ones estimated from each point's 16 nearest"
-NOTES = [{"code": "dropped_points", "detail": DROPPED}, {"code": "estimated_normals", "detail": ESTIMATED}]
+COLORLESS = "the reference has no colours, so gauge scores the geometry alone"
+DETAILS = {"dropped_points": DROPPED, "geometry_only": COLORLESS, "estimated_normals": ESTIMATED}
+NOTES = [{"code": code, "detail": detail} for code, detail in DETAILS.items()]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def test_the_library_the_command_and_the_api_give_the_same_notes(pair, server):
     assert gauge3d.score(pair[0], pair[0], ["d1"]).notes == []
     for _ in ("computed", "reused"):
         assert server.finish(server.submit(*pair))["results"][0]["notes"] == NOTES
-    assert run_gauge3d("score", *pair).stdout.endswith(f"note: {DROPPED}\nnote: {ESTIMATED}\n")
+    assert run_gauge3d("score", *pair).stdout.endswith("".join(f"note: {detail}\n" for detail in DETAILS.values()))
 
 
 @pytest.mark.parametrize("served", [False, True])
@@ -39,7 +41,7 @@ def test_a_sweep_gives_them_in_every_report(pair, server, tmp_path, served):
     for text in done.stdout, (tmp_path / "summary.md").read_text(), (tmp_path / "report.html").read_text():
         assert DROPPED in text
     for name in "points.csv", "frames.csv":
-        assert next(csv.DictReader((tmp_path / name).read_text().splitlines()))["notes"] == f"{DROPPED}; {ESTIMATED}"
+        assert next(csv.DictReader((tmp_path / name).read_text().splitlines()))["notes"] == "; ".join(DETAILS.values())
 
 
 def test_a_missing_texture_is_noted(tmp_path):

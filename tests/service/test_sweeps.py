@@ -19,7 +19,7 @@ from gauge3d.sweep.local import run_sweep
 from gauge3d.sweep.manifest import read_manifest
 from gauge3d.sweep.outputs import FILES, SERVED
 from gauge3d.sweep.plan import Comparison, Row
-from gauge3d_models.catalog import DEFAULT_MODEL, find_model
+from gauge3d_models.catalog import DEFAULT_MODELS, find_model
 from gauge3d_workers.store.sweeps import split
 from service.harness import ENVIRONMENT, assert_problem, local_results, program, run_gauge3d, untimed
 from sweep.made_up import delta
@@ -167,7 +167,7 @@ def test_a_result_is_reused_under_new_names_until_an_option_or_the_model_changes
     first = [clouds / "reference.ply", clouds / "normals.ply", tmp_path / "grey.ply", clouds / "empty.ply"]
     second = [shutil.copy(path, tmp_path / f"new {path.name}") for path in first]
     (server.data_dir / "models").mkdir(exist_ok=True)
-    model = shutil.copy(find_model(DEFAULT_MODEL), server.data_dir / "models" / "changing.safetensors")
+    model = shutil.copy(find_model(DEFAULT_MODELS["msissm"]), server.data_dir / "models" / "changing.safetensors")
 
     def reused(reference, normals, *decodes, peak=77):
         with Client(server.url) as client:

@@ -104,7 +104,7 @@ def _about(frame: FrameResult) -> Cells:
 def _flatten(point: Point, about: Cells, scored: Point | FrameResult, frames: Sequence[FrameResult]) -> Cells:
     """The row of a point, or of one of its frames."""
     notes = dict.fromkeys(note["detail"] for frame in frames for note in frame["notes"])
-    notes |= dict.fromkeys(f"skipped {metric}: {why}" for frame in frames for metric, why in frame["skipped"].items())
+    skipped = dict.fromkeys(f"{metric}: {why}" for frame in frames for metric, why in frame["skipped"].items())
     return {
         "content": point["content"],
         "codec": point["codec"],
@@ -114,6 +114,7 @@ def _flatten(point: Point, about: Cells, scored: Point | FrameResult, frames: Se
         **scored["scores"],
         "error": scored["error"] and scored["error"]["detail"],
         "notes": "; ".join(islice(notes, _NOTES_IN_A_CELL)),
+        "skipped": "; ".join(islice(skipped, _NOTES_IN_A_CELL)),
     }
 
 
