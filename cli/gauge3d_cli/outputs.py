@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import gauge3d
 from gauge3d.errors import InputError, Problem
 from gauge3d.formats.source import Source
-from gauge3d.metrics import ERROR_MAPS
+from gauge3d.metrics import MAPS
 from gauge3d.pictures import options_for
 from gauge3d.sweep.plan import grouped
 from gauge3d_cli.main import BAD_INPUT, FAILED
@@ -45,7 +45,7 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="d1",
         default=[],
-        choices=list(ERROR_MAPS),
+        choices=list(MAPS),
         help="write each decode's local distortion to DIR/error-maps, as PLY and PNG (alone: d1)",
     )
 

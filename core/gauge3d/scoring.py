@@ -23,7 +23,7 @@ from gauge3d.geometry.base import Box, Geometry
 from gauge3d.geometry.overlap import check_overlap, have_one_shape, note_collapse
 from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.geometry.strays import find_strays
-from gauge3d.metrics import ERROR_MAPS, METRICS, by_module, load_module, options_of
+from gauge3d.metrics import MAPS, METRICS, by_module, load_module, options_of
 from gauge3d.metrics.base import LocalErrors, Measurement, Prepared
 from gauge3d.metrics.choosing import Choice, default_metrics, vdmc_metrics
 from gauge3d.metrics.facts import Option
@@ -170,9 +170,10 @@ class Scorer:
         yield from self._finish(batch)
 
     def local_errors(self, distorted: Source, kind: str) -> LocalErrors:
-        """Where an input differs from the reference. `kind` is a key of `ERROR_MAPS`, whose metric must be in use."""
-        check_choice("error map", kind, tuple(ERROR_MAPS))
-        metric, file = ERROR_MAPS[kind], self.load(distorted, "distorted")
+        """Where an input differs from the reference. `kind` is a key of `MAPS`, which a metric in use must make."""
+        check_choice("error map", kind, tuple(MAPS))
+        makers = (name for name in self._choice.metrics if kind in METRICS[name].error_maps)
+        metric, file = next(makers, MAPS[kind]), self.load(distorted, "distorted")
         if metric not in self._choice.metrics:
             reason = self._choice.skipped.get(metric, "it is not among the metrics")
             raise InputError(f"the {kind} map needs {metric}, but {reason}", "invalid_option")

@@ -72,7 +72,7 @@ class Model:
 def serialise(network: Network, info: dict[str, Any]) -> bytes:
     """The bytes of a model file. `info` must hold `metric`, `features`, `architecture`, `ceiling` and `margin`."""
     tensors = {key: value.astype(np.float32, order="C") for key, value in network.weights.items()}
-    return safetensors.numpy.save(tensors, {KEY: json.dumps(info | {"format": FORMAT}, allow_nan=False)})
+    return safetensors.numpy.save(tensors, {KEY: json.dumps({"format": FORMAT} | info, allow_nan=False)})
 
 
 def load_model(name_or_path: str | Path) -> Model:

@@ -13,7 +13,7 @@ import torch
 
 import gauge3d
 from gauge3d import InputError, Options, PointCloud, Result, Scorer
-from gauge3d.compute import get_device, threads
+from gauge3d.compute import get_device, malloc, threads
 from gauge3d.compute.backends.cpu.device import CpuDevice
 from gauge3d.compute.kernel import KERNELS, Kernel
 from gauge3d.formats.ply import write_ply
@@ -39,7 +39,7 @@ def test_a_result_names_its_files_model_and_device(tmp_path, reference, decodes)
     digest = hashlib.sha256((tmp_path / "b.ply").read_bytes()).hexdigest()
     assert result.distorted == {"name": "b.ply", "sha256": digest, "points": len(decodes[1])}
     assert (result.device, result.details["msissm"]["model"], result.skipped) == ("cpu", "msissm-v2", {})
-    assert list(result.details) == ["msissm", "d1", "d2", "color"]
+    assert list(result.details) == ["gauge", "msissm", "d1", "d2", "color"]
     assert result.scores == gauge3d.score(reference, decodes[1]).scores
 
 
@@ -82,7 +82,8 @@ def test_text_is_read_the_same_by_any_number_of_threads(tmp_path, monkeypatch, c
 def test_a_bad_decode_gets_an_error_and_the_rest_are_scored(tmp_path, reference, decodes):
     (tmp_path / "empty.ply").touch()
     tiny = PointCloud(reference.points[:4], reference.colors[:4])
-    results = list(Scorer(reference).score_all([tmp_path / "empty.ply", decodes[0], tiny, tmp_path / "no.ply"]))
+    scorer = Scorer(reference, Options(["msissm", "d1"]))
+    results = list(scorer.score_all([tmp_path / "empty.ply", decodes[0], tiny, tmp_path / "no.ply"]))
     assert [each.error and each.error["code"] for each in results] == [
         "empty_file",
         None,
@@ -110,7 +111,32 @@ def test_local_errors_lie_where_the_damage_is(kind):
     assert errors.values[side < 0.4].max() == 0 < np.median(errors.values[side > 0.6])
 
 
-def test_a_scorer_counts_the_memory_that_it_holds():
+@pytest.mark.parametrize("kind", ["d1", "color"])
+def test_local_errors_show_added_points(reference, kind):
+    added = np.random.default_rng(0).uniform(0, 5, (50, 3)) + reference.high
+    decode = PointCloud(
+        np.vstack([reference.points, added]), np.vstack([reference.colors, np.full((50, 3), 255, "u1")])
+    )
+    errors = Scorer(reference, Options([kind])).local_errors(decode, kind)
+    assert not errors.values[: len(reference)].any()
+    assert len(errors.values) == len(reference) + 50
+    assert (errors.values[len(reference) :] > 3).all()
+    assert (errors.geometry.points[len(reference) :] >= reference.high).all()
+
+
+def test_a_mesh_gets_its_colour_scored_and_a_map_of_its_damage_by_default():
+    ring = sample_mesh(1000)
+    mesh = gauge3d.Mesh(ring.points * (1, 0.1, 0.1), ring.faces, ring.colors)
+    scorer, magenta = Scorer(mesh), mesh.painted(0 * mesh.colors + np.uint8([255, 0, 255]))
+    assert scorer.score(magenta).scores["yuv_psnr"] < 15
+    assert scorer.local_errors(gauge3d.Mesh(mesh.points * 1.01, mesh.faces), "tpdm").values.any()
+    bare = gauge3d.Mesh(mesh.points, mesh.faces)
+    assert "color" in scorer.score(bare).skipped
+    assert gauge3d.score(bare, bare).skipped == {}
+
+
+def test_a_scorer_counts_the_memory_that_it_holds(monkeypatch):
+    monkeypatch.setattr(malloc, "keeps_freed_memory", True)  # Arrays then come from NumPy, which tracemalloc sees.
     cloud = sample_cloud(100_000)
     Scorer(cloud, device="cpu")
     tracemalloc.start()
@@ -124,7 +150,7 @@ def test_colour_metrics_are_skipped_unless_asked_for(reference):
     bare = PointCloud(reference.points + 0.25)
     for pair, name in (((reference, bare), "distorted"), ((bare, reference), "reference")):
         result = gauge3d.score(*pair)
-        assert result.skipped == dict.fromkeys(("msissm", "color"), f"{name} has no colors")
+        assert result.skipped.items() >= dict.fromkeys(("msissm", "color"), f"{name} has no colors").items()
         assert result.scores["d1_mse"] == 3 / 16
         with pytest.raises(InputError, match=f"{name} has no colors, which color needs"):
             gauge3d.score(*pair, ["d1", "color"])
@@ -133,7 +159,7 @@ def test_colour_metrics_are_skipped_unless_asked_for(reference):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"metrics": ["psnr"]}, "unknown metric 'psnr'; choose from msissm"),
+        ({"metrics": ["psnr"]}, "unknown metric 'psnr'; choose from gauge, msissm"),
         ({"device": "tpu"}, "unknown device 'tpu'"),
         ({"solver": "lu"}, "unknown solver 'lu'"),
         ({"peak": -1}, "peak must be a positive number"),

@@ -67,6 +67,37 @@ def test_scores_rise_from_0_with_each_kind_of_damage_in_any_units(request, name)
         )
 
 
+def on_grid(mesh, bits, shift):
+    step = mesh.longest_side / (2**bits - 1)
+    origin = mesh.low - step * shift
+    return Mesh((np.rint((mesh.points - origin) / step) * step + origin).astype(np.float32), mesh.faces)
+
+
+def with_slivers(mesh):
+    """Some faces are split at a point just inside one of their sides."""
+    chosen, middles = mesh.faces[::500], len(mesh) + np.arange(len(mesh.faces[::500]))
+    thirds = [np.column_stack([chosen[:, side], chosen[:, (side + 1) % 3], middles]) for side in range(3)]
+    points = np.vstack([mesh.points, (0.5, 0.4999, 0.0001) @ mesh.points[chosen]])
+    return Mesh(points, np.vstack([np.delete(mesh.faces, np.s_[::500], axis=0), *thirds]))
+
+
+@pytest.mark.parametrize("name", ["cases/soup.obj", "meshes/bimba_original.off", "meshes/vase-lion.off", "generated"])
+def test_scores_fall_strictly_from_9_to_16_bits_on_any_grid(request, name):
+    generated = name == "generated"
+    mesh = with_slivers(sample_mesh(8000)) if generated else gauge3d.read(request.getfixturevalue("data") / name)
+    scorer = Scorer(mesh, Options(BOTH))
+    for shift in 0, *np.random.default_rng(0).random((2, 3)):
+        found = [list(scorer.score(on_grid(mesh, bits, shift)).scores.values()) for bits in range(9, 17)]
+        assert (np.diff(found, axis=0) < 0).all(), found
+
+
+def test_one_spike_is_not_taken_for_a_fluke():
+    mesh = sample_mesh(20_000)
+    fine = on_grid(mesh, 16, 0)
+    spiked = Mesh(fine.points + 0.1 * (np.arange(len(mesh)) == len(mesh) // 2)[:, None], mesh.faces)
+    assert scores(mesh, spiked)[1] > 10 * scores(mesh, fine)[1]
+
+
 @pytest.mark.parametrize("methods", ["ms", "mssp", "mslce", "ms,mslce"])
 def test_units_do_not_matter_on_a_mesh_that_is_simplified_for_saliency(methods):
     mesh = sample_mesh(70_000)

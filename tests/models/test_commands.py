@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,13 @@ import torch
 from scipy import stats
 
 import gauge3d
+from cloud_damage import cut_off
 from gauge3d import datasets
 from gauge3d.datasets.tables import features_of
 from gauge3d.formats.ply import write_ply
 from gauge3d.geometry.sample import sample_cloud
 from gauge3d_cli.main import main
+from gauge3d_models.catalog import find_model
 from gauge3d_models.model import load_model
 from gauge3d_models.network import run_network
 from gauge3d_models.training import train
@@ -84,6 +87,39 @@ def test_a_model_trained_on_pairs_of_clouds_scores_by_name(tmp_path, pairs, comm
     assert good.scores["msissm"] > 0.7 > 0.3 > bad.scores["msissm"]
 
 
+@pytest.mark.parametrize("with_ladders", [False, True])
+def test_the_gauge_recipe_trains_on_a_users_pairs(tmp_path, pairs, write_table, command, with_ladders):
+    decodes = [f"clouds/0_{size}.ply" for size in (12, 2, 5)]
+    columns = {"content": ["ball0"] * 3, "ladder": ["noise"] * 3, "step": [3, 1, 2], "reference": ["clouds/0.ply"] * 3}
+    flags = ["--recipe", "gauge", *["--ladders", write_table("steps.csv", **columns, distorted=decodes)] * with_ladders]
+    outcome = command("train", pairs, "--out", tmp_path / "mine", *flags)
+    assert outcome["chosen"] == ("base and correction" if with_ladders else "base alone")
+    report = command("evaluate", pairs, "--resamples", 0, *flags)
+    assert report["datasets"]["pairs"]["fold_average"]["srocc"] == pytest.approx(1)
+
+    reference = gauge3d.read(tmp_path / "clouds/0.ply")
+    scorer = gauge3d.Scorer(reference, gauge3d.Options(["gauge"], model=outcome["model"]))
+    ladder = [reference, *(tmp_path / f"clouds/0_{size}.ply" for size in (2, 30)), cut_off(0.2)(reference, None)]
+    same, good, bad, cut = (result.scores["gauge"] for result in scorer.score_all(ladder))
+    assert same == 1 > good > 0.7 > 0.3 > max(bad, cut)
+
+
+def test_each_model_applies_to_the_metric_that_it_serves(tmp_path, pairs, command, refusal):
+    mine = shutil.copy(find_model("gauge-v1"), tmp_path / "mine.safetensors")
+    pair = "score", tmp_path / "clouds/0.ply", tmp_path / "clouds/0_5.ply"
+    for models, expected in ([mine], "msissm-v2"), (["msissm-v1", mine], "msissm-v1"):
+        details = command(*pair, *(f"--model={model}" for model in models))[0]["details"]
+        assert (details["gauge"]["model"], details["msissm"]["model"]) == ("mine", expected)
+    assert "mine and gauge-v1 both serve gauge" in refusal(*pair, "--model", mine, "--model", "gauge-v1")
+
+
+def test_faulty_ladders_are_refused(tmp_path, pairs, write_table, refusal):
+    steps = write_table("steps.csv", content=["a", "A"], ladder=["x", "x"], step=[1, 1])
+    train = "train", pairs, "--out", tmp_path / "mine", "--ladders", steps
+    assert "line 3: step 1 is in the ladder x of a twice" in refusal(*train, "--recipe", "gauge")
+    assert "the recipe monotone takes no ladders" in refusal(*train)
+
+
 def test_python_trains_and_evaluates_from_pairs_of_clouds_as_the_command_does(tmp_path, pairs, command):
     trained = datasets.train(pairs, tmp_path / "mine", device="cpu")
     assert trained == command("train", pairs, "--out", tmp_path / "mine", "--force")
@@ -94,7 +130,7 @@ def test_python_trains_and_evaluates_from_pairs_of_clouds_as_the_command_does(tm
         datasets.evaluate(pairs, recipe="paper", metric="d1_psnr")
 
 
-@pytest.mark.parametrize(("metric", "subject"), [("msissm", "msissm-v1"), ("y_psnr", "y_psnr")])
+@pytest.mark.parametrize(("metric", "subject"), [("gauge", "gauge-v1"), ("msissm", "msissm-v2"), ("y_psnr", "y_psnr")])
 def test_evaluate_scores_pairs_of_clouds(pairs, command, metric, subject):
     report = command("evaluate", pairs, "--metric", metric, "--resamples", 20)
     assert (report["subject"], report["seen_contents"]) == (subject, [])
@@ -141,8 +177,8 @@ def test_evaluate_warns_of_contents_that_the_model_was_trained_on(table, capsys)
     table.write_text(table.read_text().replace("bee", "Loot"))
     assert main(["evaluate", str(table), "--resamples", "20"]) == 0
     output = capsys.readouterr()
-    assert "msissm-v1 was trained on loot, so these figures are not leak-free" in output.err
-    assert "msissm-v1 on lab: 48 stimuli in 4 folds" in output.out
+    assert "msissm-v2 was trained on loot, so these figures are not leak-free" in output.err
+    assert "msissm-v2 on lab: 48 stimuli in 4 folds" in output.out
 
 
 @pytest.mark.parametrize("reverse", [False, True])

@@ -64,9 +64,9 @@ def test_a_folds_results_ignore_its_own_ratings_and_its_other_rows(ratings, reci
 def test_a_cross_dataset_test_trains_without_shared_contents(ratings, monkeypatch):
     trained_on = []
 
-    def record(pool, *arguments):
+    def record(pool, *arguments, **keywords):
         trained_on.append(sorted(set(pool.content)))
-        return train(pool, *arguments)
+        return train(pool, *arguments, **keywords)
 
     monkeypatch.setattr(evaluation, "train", record)
     other = replace(ratings, content=np.repeat(["ant", "eel", "fox", "gnu"], 12))

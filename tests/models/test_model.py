@@ -20,7 +20,7 @@ from gauge3d_models.training import train
 
 named = features_of("msissm").columns
 
-SHIPPED = ["msissm-paper-v1", "msissm-v1"]
+SHIPPED = ["msissm-paper-v1", "msissm-v1", "msissm-v2"]
 
 # A name fixes its scores for good. If these tests fail, give the changed model a new name; never edit the numbers.
 PINNED = {
@@ -30,6 +30,10 @@ PINNED = {
     ),
     "msissm-v1": (
         "0aee868cad8b69796cd8a6ced0a06600620967a9741cf77b7445c8b4f917c677",
+        [1.0, 0.9956348508, 0.8864383312, 0.5583676643, 0.2219336526],
+    ),
+    "msissm-v2": (
+        "881463c9d8eb3b12d773cdaefe9365feb675a3f71fa7a0c6bd4e1038ffd4c41a",
         [1.0, 0.9956348508, 0.8864383312, 0.5583676643, 0.2219336526],
     ),
 }
@@ -104,7 +108,7 @@ def test_a_users_folder_adds_models_but_shadows_none(tmp_path, monkeypatch):
     for name in ("mine", "msissm-v1", "MSISSM-v7", "not a name"):
         shutil.copy(find_model("msissm-paper-v1"), tmp_path / f"{name}.safetensors")
     monkeypatch.setenv("GAUGE3D_MODELS_DIR", str(tmp_path))
-    assert [item["name"] for item in json.loads(json.dumps(list_models(tmp_path)))] == [*SHIPPED, "mine"]
+    assert [item["name"] for item in json.loads(json.dumps(list_models(tmp_path)))] == ["gauge-v1", *SHIPPED, "mine"]
     assert load_model("mine").sha256 == PINNED["msissm-paper-v1"][0]
     assert load_model("msissm-v1").sha256 == PINNED["msissm-v1"][0]
     with pytest.raises(ModelError, match="kept for a model that gauge3d ships"):
@@ -115,7 +119,7 @@ def test_only_names_are_looked_up(tmp_path):
     (tmp_path / "models").mkdir()
     shutil.copy(find_model(DEFAULT_MODELS["msissm"]), tmp_path / "outside.safetensors")
     for name in ("../outside", str(tmp_path / "outside"), "", "msissm-v1\n", "a\0b", "x" * 500, "missing"):
-        with pytest.raises(ModelError, match=r"unknown model .* choose from msissm-paper-v1, msissm-v1"):
+        with pytest.raises(ModelError, match=r"unknown model .* choose from gauge-v1, msissm-paper-v1, msissm-v1"):
             find_model(name, tmp_path / "models")
 
 
@@ -133,6 +137,8 @@ def test_loading_is_cached_until_the_file_is_replaced(tmp_path):
     ("change", "message"),
     [
         ({"format": 3}, "newer release"),
+        ({"ceiling": 2}, "newer release"),
+        ({"architecture": "gauge"}, "damaged"),
         ({"architecture": "forest"}, "newer release"),
         ({"architecture": "paper"}, "damaged"),
         ({"margin": -1}, "damaged"),

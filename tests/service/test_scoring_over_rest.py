@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import gauge3d
 from gauge3d_models.catalog import DEFAULT_MODELS, find_model
 from service.harness import local_results, untimed
 
@@ -61,6 +62,14 @@ def test_options_reach_the_scorer(server, clouds):
     job = server.finish(server.submit(reference, decode, metric="msissm", solver="qr", model="mine", peak="511"))
     assert job["options"] == {"metrics": ["msissm"], "peak": 511, "model": "mine", "solver": "qr", "any_frame": False}
     assert untimed(job["results"]) == local_results(reference, [decode], metrics="msissm", solver="qr", model=str(mine))
+
+
+def test_a_job_may_name_a_model_for_each_metric(server, clouds):
+    pair = clouds / "reference.ply", clouds / "coarse.ply"
+    (result,) = server.finish(server.submit(*pair, model=["msissm-v1", "gauge-v1"]))["results"]
+    assert [result["details"][metric]["model"] for metric in ("gauge", "msissm")] == ["gauge-v1", "msissm-v1"]
+    with gauge3d.Client(server.url) as client, pytest.raises(gauge3d.InputError, match="both serve msissm"):
+        client.score(pair[0], pair[1:], gauge3d.Options(model=["msissm-v1", "msissm-v2"]))
 
 
 def test_a_damaged_model_is_reported_without_its_path(server, clouds):

@@ -86,19 +86,20 @@ METRICS = {
     ),
     "tpdm": MetricInfo(
         module="tpdm",
-        version=1,
+        version=2,
         scores=(Score("tpdm", "Change of the surface's curvature, pooled by area", "lower"),),
         needs=("faces",),
         error_maps=("tpdm",),
     ),
     "tpdmvs": MetricInfo(
         module="tpdm",
-        version=1,
+        version=2,
         scores=(Score("tpdmvs", "Change of the surface's curvature, pooled by visual saliency", "lower"),),
         needs=("faces",),
         default=("mesh",),
         options=(_SALIENCY,),
-        error_maps=("saliency",),
+        error_maps=("tpdm",),
+        other_maps=("saliency",),
     ),
     "d1": MetricInfo(
         module="mpeg",
@@ -179,8 +180,14 @@ METRICS = {
 SCORES = {score.key: score for info in METRICS.values() for score in info.scores}
 METRIC_OF = {score.key: metric for metric, info in METRICS.items() for score in info.scores}
 METRIC_OPTIONS = {option.name: option for info in METRICS.values() for option in info.options}
-# Each kind of error map, and the metric that it comes from.
-ERROR_MAPS = {kind: metric for metric, info in METRICS.items() for kind in info.error_maps}
+# Each kind of error map, and the first metric that makes it.
+ERROR_MAPS = {
+    kind: next(metric for metric in METRICS if kind in METRICS[metric].error_maps)
+    for info in METRICS.values()
+    for kind in info.error_maps
+}
+# Every kind of map that can be drawn: those, and the ones that show something other than damage.
+MAPS = ERROR_MAPS | {kind: metric for metric, info in METRICS.items() for kind in info.other_maps}
 
 
 def by_module(metrics: Iterable[str]) -> dict[str, list[str]]:

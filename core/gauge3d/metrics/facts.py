@@ -102,6 +102,7 @@ class MetricInfo:
             `details`, with dots between nested keys. By default, every option.
         features: the names of its `details.features`, if a model turns those into its score.
         error_maps: the kinds of map that its `local_errors` makes.
+        other_maps: further kinds that it makes, which do not show damage.
     """
 
     module: str
@@ -116,6 +117,7 @@ class MetricInfo:
     conditions: Mapping[str, str] | None = None
     features: tuple[str, ...] = ()
     error_maps: tuple[str, ...] = ()
+    other_maps: tuple[str, ...] = ()
 
     def conditions_in(self, details: Mapping[str, Any]) -> dict[str, Any]:
         """The value of each condition that this metric's `details` record. Those of a mesh's `samples` count too."""

@@ -27,7 +27,7 @@ def chosen_models(chosen: str | Sequence[str] | None) -> dict[str, Model]:
         if unknown := [name for name in model.features.names if name not in METRICS[metric].features]:
             detail = f"the model {model.name} takes {unknown[0]!r}, which {metric} does not give"
             raise InputError(detail, "invalid_option")
-        if models.setdefault(metric, model).sha256 != model.sha256:
+        if models.setdefault(metric, model) is not model:
             detail = f"the models {models[metric].name} and {model.name} both serve {metric}; name one"
             raise InputError(detail, "invalid_option")
     return models

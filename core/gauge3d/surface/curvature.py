@@ -13,6 +13,7 @@ from gauge3d.compute.math.vec3 import Vec, cross, dot, length, minus, pick, plus
 from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.index import build_index
 from gauge3d.spatial.walk import STACK, next_in_order, walk_in_order
+from gauge3d.surface.slivers import steady_normals
 from gauge3d.surface.topology import Surface, area_vector, around
 from gauge3d.surface.weld import Welded
 
@@ -41,31 +42,35 @@ class Curvatures(NamedTuple):
     most_directions: Array
 
 
-def measure_bends(device: Device, surface: Surface) -> Bends:
+def measure_bends(device: Device, surface: Surface, vectors: Array = None) -> Bends:
+    """`vectors` stand in for the faces' own area vectors."""
+    vectors = device.empty((0, 3), np.float64) if vectors is None else vectors
     count = len(surface.hinges)
     floats = (device.empty(shape, np.float64) for shape in (count, count, (count, 3), (count, 3)))
     bends = Bends(device.empty((count, 2), np.int64), *floats)
-    device.launch(_bend_hinges, device.packets(count), surface, bends)
+    device.launch(_bend_hinges, device.packets(count), surface, vectors, bends)
     return bends
 
 
 def principal_curvatures(device: Device, mesh: Welded, surface: Surface, radius: float) -> Curvatures:
     """From the edges within `radius` of each vertex, cut off at that sphere."""
-    count, bends = len(mesh.points), measure_bends(device, surface)
+    vectors, normals = steady_normals(device, surface, radius)
+    count, bends = len(mesh.points), measure_bends(device, surface, vectors)
     edges = build_index(device, mesh.points, mesh.keys, mesh.grid, bends.ends).forest
     curvatures = Curvatures(*(device.empty(shape, np.float64) for shape in (count, count, (count, 3), (count, 3))))
-    device.launch(_sum_tensors, device.packets(count), edges, bends, surface.normals, radius, curvatures)
+    device.launch(_sum_tensors, device.packets(count), edges, bends, normals, radius, curvatures)
     return curvatures
 
 
 @kernel(grain=256)
-def _bend_hinges(packet: int, surface: Surface, bends: Bends) -> None:
+def _bend_hinges(packet: int, surface: Surface, vectors: Array, bends: Bends) -> None:
     hinge, points = lanes.minimum(lanes.ids(packet), len(surface.hinges) - 1), surface.points
     a, b, c = around(surface.faces, surface.hinges[hinge, 0])
-    one, other = (
-        area_vector(points, a, b, c),
-        area_vector(points, b, a, around(surface.faces, surface.hinges[hinge, 1])[2]),
-    )
+    if len(vectors):
+        one, other = row(vectors, surface.hinges[hinge, 0] // 3), row(vectors, surface.hinges[hinge, 1] // 3)
+    else:
+        one = area_vector(points, a, b, c)
+        other = area_vector(points, b, a, around(surface.faces, surface.hinges[hinge, 1])[2])
     edge = minus(row(points, b), row(points, a))
     sine = dot(cross(unit(one), unit(other)), unit(edge))
     bend = angle(absolute(sine), dot(unit(one), unit(other)))

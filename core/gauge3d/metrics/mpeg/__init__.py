@@ -64,12 +64,17 @@ class Metric(Prepared):
         return Measurement(scores, details, [_ESTIMATED_NORMALS] if "d2" in metrics and self._estimated else [])
 
     def local_errors(self, distorted: Subject, kind: str) -> LocalErrors:
-        squared = self._comparer.point_errors(self._comparer.merge(distorted, kind == "color", False))
-        points = PointCloud(distorted.device.download(self._comparer.reference.points))
+        """The reference's points, then those of the decode whose error the nearest of them does not show."""
+        reference, other = self._comparer.reference, self._comparer.merge(distorted, kind == "color", False)
+        (forward, _), (backward, nearest) = map(self._comparer.point_errors, (reference, other), (other, reference))
         if kind == "color":
-            mean = squared[:, COLOR : COLOR + 3] @ (6 / 8, 1 / 8, 1 / 8)
-            return LocalErrors(points, 255 * np.sqrt(mean), "colour error (YCbCr 6:1:1, 8-bit steps)")
-        return LocalErrors(points, np.sqrt(squared[:, D1]), "distance")
+            label = "colour error (YCbCr 6:1:1, 8-bit steps)"
+            own, theirs = (255 * np.sqrt(table[:, COLOR : COLOR + 3] @ (6, 1, 1) / 8) for table in (forward, backward))
+        else:
+            label, own, theirs = "distance", np.sqrt(forward[:, D1]), np.sqrt(backward[:, D1])
+        unseen, download = theirs > own[nearest], distorted.device.download
+        points = np.vstack([download(reference.points), download(other.points)[unseen]])
+        return LocalErrors(PointCloud(points), np.append(own, theirs[unseen]), label)
 
     def _scores(self, metric: str, errors: Errors) -> dict[str, float]:
         if metric == "color":

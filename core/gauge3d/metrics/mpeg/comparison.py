@@ -51,11 +51,12 @@ class Comparer:
     def merge(self, subject: Subject, colors: bool, reflectance: bool) -> Merged:
         return merge(subject, self.narrow, self._rules.duplicates, colors, reflectance)
 
-    def point_errors(self, distorted: Merged) -> NDArray[np.float64]:
-        """The squared errors but for D2 at each reference point, in the columns of `Errors`."""
-        device, rules, reference = self._device, self._rules, self.reference
-        ties = find_ties(device, reference.points, distorted.index, rules.tie_tolerance)
-        return device.download(tabulate(device, reference, distorted, device.empty((0, 3), np.float32), ties, rules, 1))
+    def point_errors(self, source: Merged, target: Merged) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        """At each source point: the squared errors but for D2, in the columns of `Errors`; and the nearest target."""
+        device, rules = self._device, self._rules
+        ties = find_ties(device, source.points, target.index, rules.tie_tolerance)
+        table = tabulate(device, source, target, device.empty((0, 3), np.float32), ties, rules, 1)
+        return device.download(table), device.download(ties.members[0])
 
     def compare(self, distorted: Merged, carrier: Subject | None = None) -> BothWays:
         """The distorted cloud takes its normals from the reference, unless a `carrier` of its own is given."""

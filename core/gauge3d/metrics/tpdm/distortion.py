@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
@@ -10,6 +11,9 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.elementary import absolute, angle
 from gauge3d.compute.math.vec3 import Vec, cross, dot, length, minus, pick, row
+from gauge3d.geometry.strays import few_of
+from gauge3d.spatial.index import build_index
+from gauge3d.spatial.ties import find_ties
 from gauge3d.surface.closest import closest_points
 from gauge3d.surface.curvature import Curvatures, principal_curvatures
 from gauge3d.surface.saliency.basis import unit_range
@@ -20,6 +24,8 @@ RADIUS = 0.005  # Of the tensor's window, in diagonals.
 _EPSILON = 0.05  # Of the mean curvature, which counts as at least 1 / diagonal.
 _VAGUE = 0.05  # Of epsilon: where the two curvatures differ by less, their directions are arbitrary.
 _ANY_TURN = np.pi / 8  # The mean angle from an arbitrary direction to the nearer of two at right angles.
+_BESIDE = 0.2 * RADIUS  # A vertex of the decode this near to one of the reference may be its counterpart.
+_FLUKE = 0.1  # A lone distortion up to this may be a fluke. One of twice as much counts in full.
 _LEAST_COTANGENT, _MOST_COTANGENT = 1e-3, 1e3
 
 
@@ -30,6 +36,16 @@ class Tensors(NamedTuple):
     curvatures: Curvatures
     weights: Array  # the two roughness weights, multiplied
     epsilon: float
+
+
+class _Matches(NamedTuple):
+    """The decode, and where each vertex of the reference meets it."""
+
+    points: Array
+    triangles: Array
+    faces: Array  # that of the closest point
+    weights: Array  # (n, 3) its corners' shares in that point
+    vertices: Array  # (1, n) the nearest
 
 
 def prepare_tensors(device: Device, mesh: Welded, surface: Surface) -> Tensors:
@@ -43,9 +59,24 @@ def prepare_tensors(device: Device, mesh: Welded, surface: Surface) -> Tensors:
 
 def local_distortion(device: Device, reference: Tensors, distorted: Welded) -> Array:
     curvatures = principal_curvatures(device, distorted, connect(device, distorted), RADIUS)
-    faces, weights = closest_points(device, reference.points, distorted)
-    values = device.empty(len(faces), np.float64)
-    device.launch(_compare, device.packets(len(faces)), reference, curvatures, distorted.faces, faces, weights, values)
+    vertices = build_index(device, distorted.points, distorted.keys, distorted.grid)
+    nearest = find_ties(device, reference.points, vertices, most=1).members
+    matches = _Matches(distorted.points, distorted.faces, *closest_points(device, reference.points, distorted), nearest)
+    values = device.empty(len(reference.points), np.float64)
+    device.launch(_compare, device.packets(len(values)), reference, curvatures, matches, values)
+    return device.upload(_temper_flukes(device.download(values)))
+
+
+def _temper_flukes(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Bring the few highest values down to the next, unless they are high enough for real damage, such as a spike.
+
+    Where sharp bends cancel, a vertex is far more sensitive than any other. Under slight damage it would decide the
+    pooled score alone, by the chance of how its neighbours happened to be rounded.
+    """
+    rank = len(values) - 1 - few_of(len(values))
+    usual = np.partition(values, rank)[rank]
+    highest = np.flatnonzero(values > usual)
+    values[highest] = usual + (values[highest] - usual) * np.clip(values[highest] / _FLUKE - 1, 0, 1)
     return values
 
 
@@ -99,16 +130,25 @@ def _change(direction: Vec, amplitude: Value, other: Curvatures, vertex: Value, 
     return (sure * turn + (1.0 - sure) * _ANY_TURN) * absolute(amplitude - partner) / (amplitude + partner + epsilon)
 
 
+@inline
+def _difference(own: Curvatures, i: Value, other: Curvatures, j: Value, epsilon: float) -> Value:
+    sure = _certainty(own, i, epsilon) * _certainty(other, j, epsilon)
+    change = _change(row(own.least_directions, i), own.least[i], other, j, sure, epsilon)
+    return change + _change(row(own.most_directions, i), own.most[i], other, j, sure, epsilon)
+
+
 @kernel(grain=256)
-def _compare(
-    packet: int, reference: Tensors, other: Curvatures, triangles: Array, faces: Array, weights: Array, out: Array
-) -> None:
+def _compare(packet: int, reference: Tensors, other: Curvatures, matches: _Matches, out: Array) -> None:
     i = lanes.minimum(lanes.ids(packet), len(out) - 1)
     own, epsilon, total = reference.curvatures, reference.epsilon, lanes.f64(0)
+    nearest = lanes.i64(matches.vertices[0, i])
+    apart = lanes.minimum(length(minus(row(reference.points, i), row(matches.points, nearest))) / _BESIDE, 1.0)
     for corner in range(3):
-        j = triangles[faces[i], corner]
-        sure = _certainty(own, i, epsilon) * _certainty(other, j, epsilon)
-        change = _change(row(own.least_directions, i), own.least[i], other, j, sure, epsilon)
-        change += _change(row(own.most_directions, i), own.most[i], other, j, sure, epsilon)
-        total += weights[i, corner] * change
+        j = matches.triangles[matches.faces[i], corner]
+        total += matches.weights[i, corner] * _difference(own, i, other, j, epsilon)
+        apart = lanes.where(j == nearest, 1.0, apart)
+    # Where a surface touches or crosses itself, the closest point may be on the wrong sheet. The right one then has
+    # a vertex just beside this one, which is not of that face, and fits better.
+    if lanes.some(apart < 1):
+        total -= (1 - apart * apart) * lanes.maximum(total - _difference(own, i, other, nearest, epsilon), 0.0)
     out[i] = reference.weights[i] * total * (2 / np.pi)
