@@ -10,6 +10,7 @@ from gauge3d.scoring import warm_up
 
 SUITES = {
     "clouds": "each cloud metric on a real pair, through each interface, beside its peer",
+    "gauge": "the gauge score on each real content, beside pointpca2; and the cost of the ceiling",
     "shapes": "each cloud metric on generated clouds of several shapes and sizes",
     "meshes": "the mesh metrics, beside MSDM2",
     "vdmc": "a mesh sequence under V-DMC's test conditions, beside mmetric",
@@ -34,6 +35,7 @@ parser = argparse.ArgumentParser(
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"default: {' '.join(USUAL)}")
 parser.add_argument("--data", type=Path, default=os.environ.get("GAUGE3D_TEST_DATA"), help="the real test data")
 parser.add_argument("--extractor", type=Path, help="the MS-ISSM authors' ms_feature_cal")
+parser.add_argument("--pointpca2", type=Path, help="a Python that has the PyPI package pointpca2")
 parser.add_argument("--pc-error", type=Path, help="MPEG's pc_error")
 parser.add_argument("--pcqm", type=Path, help="MEPP's PCQM, with its tables in the same folder")
 parser.add_argument("--msdm2", type=Path, help="MEPP2's MSDM2 example, which takes two OFF files")
