@@ -177,6 +177,18 @@ def test_a_cloud_with_a_few_faces_is_not_scored_as_those_faces(load):
     assert note == {"code": "left_out", "detail": "left out 2,600 of 3,000 vertices, which no face uses"}
 
 
+def test_one_colour_under_a_missing_texture_is_not_scored_in_its_place(load):
+    def score(colors):
+        columns = writers.named("x y z", SQUARE[:3] * (1, 0.01, 1), "f4") | writers.named("s t", UVS, "f4")
+        columns |= writers.named("red green blue", colors, "u1")
+        mesh = load("a.ply", writers.ply(columns, faces=[(0, 1, 2)], comments=["TextureFile lost.png"]))
+        return gauge3d.score(mesh, mesh, ["color"])
+
+    assert score(COLORS[:3]).scores["y_psnr"] == np.inf
+    with pytest.raises(gauge3d.InputError, match=r"only the one colour that lay under its texture .*lost\.png"):
+        score(np.full((3, 3), 255))
+
+
 def test_dracos_whole_coordinates_are_exact_or_refused(load):
     def as_int32(points):
         """An uncompressed cloud with one attribute: three int32 for each position."""

@@ -67,6 +67,9 @@ class Choice:
                     break
                 elif attribute == "colors" and geometry.colors_may_be_linear != reference.colors_may_be_linear:
                     self.skip([metric], _doubt_of_colors(name if geometry.colors_may_be_linear else reference_name))
+                elif attribute == "colors" and _is_blank_under_lost_texture(geometry):
+                    reason = f"{name} has only the one colour that lay under its texture ({geometry.color_note})"
+                    self.skip([metric], InputError(reason, "missing_attribute"))
                 elif attribute == "reflectance" and (fault := _fault_of_reflectance(geometry, reference)):
                     self.skip([metric], InputError(f"{name}: its reflectance {fault}"))
 
@@ -78,6 +81,12 @@ def _doubt_of_colors(name: str) -> InputError:
         "say which with --gltf-colors",
         "ambiguous_colors",
     )
+
+
+def _is_blank_under_lost_texture(geometry: Geometry) -> bool:
+    """Exporters put white under an image, so two meshes that lost their images would otherwise score as equal."""
+    colors = geometry.colors
+    return bool(geometry.color_note and colors is not None and (colors == colors[0]).all())
 
 
 def _fault_of_reflectance(cloud: Geometry, reference: Geometry) -> str | None:
