@@ -158,24 +158,22 @@ def _compare_tile(tile: int, a: Scene, b: Scene, screen: Screen, totals: Array) 
     ours, theirs = lanes.local(_BUFFER, np.float32), lanes.local(_BUFFER, np.float32)
     _fill(a, screen, tile, ours)
     _fill(b, screen, tile, theirs)
-    sums, steps = lanes.local(_SUMS, np.float64), _DEPTH_STEPS / screen.width
-    clear(sums, _SUMS)
+    sums, depth, steps = lanes.local(_DEPTH, np.float32), lanes.f64(0), _DEPTH_STEPS / screen.width
+    clear(sums, _DEPTH)
     for packet in range(_PACKETS):
         one, other = ours[4 * packet] < _NOTHING, theirs[4 * packet] < _NOTHING
         both = one & other
-        sums[_UNMATCHED] += lanes.f64(lanes.where(one ^ other, ONE, ZERO))
+        sums[_UNMATCHED] += lanes.where(one ^ other, ONE, ZERO)
         if lanes.some(both):
-            sums[_MATCHED] += lanes.f64(lanes.where(both, ONE, ZERO))
+            sums[_MATCHED] += lanes.where(both, ONE, ZERO)
             gap = lanes.f64(lanes.where(both, ours[4 * packet], ZERO) - lanes.where(both, theirs[4 * packet], ZERO))
-            squared = lanes.minimum((gap * steps) * (gap * steps), _DEPTH_STEPS * _DEPTH_STEPS)
-            sums[_DEPTH] += (squared + 2.0**52) - 2.0**52
+            depth += (lanes.minimum((gap * steps) * (gap * steps), _DEPTH_STEPS * _DEPTH_STEPS) + 2.0**52) - 2.0**52
             if len(a.paint.corners) and len(b.paint.corners):
                 color = rounded(shade(a.paint, _values(ours, packet)))
                 error = minus(color, rounded(shade(b.paint, _values(theirs, packet))))
                 add_products(sums, pick(both, error, (ZERO, ZERO, ZERO)))
-    for place in range(_DEPTH + 1):
-        total = lanes.total(lanes.i64(sums[place]))
-        if place == _DEPTH:
-            lanes.atomic_add(totals, _DEPTH_HIGH, total >> _LOW_BITS)
-            total &= (1 << _LOW_BITS) - 1
-        lanes.atomic_add(totals, place, total)
+    for place in range(_DEPTH):
+        lanes.atomic_add(totals, place, lanes.total(lanes.i64(sums[place])))
+    total = lanes.total(lanes.i64(depth))
+    lanes.atomic_add(totals, _DEPTH, total & (1 << _LOW_BITS) - 1)
+    lanes.atomic_add(totals, _DEPTH_HIGH, total >> _LOW_BITS)

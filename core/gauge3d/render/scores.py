@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gauge3d.compute import lanes
 from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.math.vec3 import Vec
 
@@ -26,10 +25,10 @@ _CHANNELS = {
 
 @inline
 def add_products(sums: Array, error: Vec) -> None:
-    """Add a pixel's error to the first `PRODUCTS` of some float64 sums."""
+    """Add a pixel's error to the first `PRODUCTS` of some sums. In float32, those of 256 pixels are exact."""
     for channel in range(3):
-        sums[channel] += lanes.f64(error[channel] * error[channel])
-        sums[3 + channel] += lanes.f64(error[channel] * error[(channel + 1) % 3])
+        sums[channel] += error[channel] * error[channel]
+        sums[3 + channel] += error[channel] * error[(channel + 1) % 3]
 
 
 def color_errors(sums: Sequence[float], pixels: int) -> dict[str, float]:

@@ -23,6 +23,7 @@ from gauge3d.geometry.mesh import CLAMP, MIRROR, REPEAT, Mesh, Texture
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 # Adding this to a float32 of up to `_LARGEST` in size rounds it to a whole number.
 _ROUNDER, _LARGEST = np.float32(1.5 * 2**23), np.float32(2**21)
+_NUDGE = np.float32(2**-16)  # Enough to make a level under 256 that ends in .5 round up, and not to the even one.
 # Lossy coding leaves some texture coordinates a little outside 0..1. A texture repeats only if they go further.
 _OVERSHOOT = 1 / 64
 _MOST_TINTED = 2**23  # Faces, whose numbers must be exact in float32.
@@ -36,6 +37,7 @@ class Paint(NamedTuple):
     corners: Array  # (faces, 3, 3) float32; no rows for a mesh without colour
     images: Array  # (images, 5) float64: where each begins among the texels, its width and height, and how each wraps
     texels: Array  # int32, red lowest. Each image has its bottom row first, and a border of one texel all round.
+    next_texels: Array  # the same from the second on, so that one index serves for two neighbours
     wraps: bool  # false if all the images continue their edges
     tinted: Array  # (faces, 3, 6) float32: the usual values, and the tint; no rows unless the texture is tinted
     curves: Array
@@ -66,7 +68,15 @@ def paint_of(device: Device, mesh: Mesh, may_repeat: bool = True) -> Paint:
         device.launch(_pack_row, len(image) + 2, rows, across, up, starts[number], texels)
         table[number] = starts[number], image.shape[1], len(image), across, up
     upload = device.upload
-    return Paint(upload(corners), upload(table), texels, bool((wraps != CLAMP).any()), upload(tinted), upload(_CURVES))
+    return Paint(
+        upload(corners),
+        upload(table),
+        texels,
+        texels[1:],
+        bool((wraps != CLAMP).any()),
+        upload(tinted),
+        upload(_CURVES),
+    )
 
 
 def _refer_to_faces(corners: Array, texture: Texture) -> None:
@@ -126,8 +136,8 @@ def _place(paint: Paint, coordinate: Value, size: Value) -> tuple[Value, Value]:
 
 
 @inline
-def _texel(paint: Paint, place: Value) -> Vec:
-    packed = lanes.i64(paint.texels[place])
+def _texel(texels: Array, place: Value) -> Vec:
+    packed = lanes.i64(texels[place])
     return lanes.f32(packed & 255), lanes.f32(packed >> 8 & 255), lanes.f32(packed >> 16 & 255)
 
 
@@ -155,8 +165,8 @@ def _look_up(paint: Paint, u: Value, v: Value, code: Value) -> Vec:
     stride = lanes.f64(width) + 2.0
     place = start + lanes.f64(y) * stride + lanes.f64(x)
     below, above = whole(place), whole(place + stride)
-    lower = _blend(_texel(paint, below), _texel(paint, below + 1), across)
-    upper = _blend(_texel(paint, above), _texel(paint, above + 1), across)
+    lower = _blend(_texel(paint.texels, below), _texel(paint.next_texels, below), across)
+    upper = _blend(_texel(paint.texels, above), _texel(paint.next_texels, above), across)
     return _blend(lower, upper, up)
 
 
@@ -195,6 +205,11 @@ def corner_values(paint: Paint, face: int, corner: int) -> Vec:
 
 
 @inline
+def _nearest(level: Value) -> Value:
+    return ((level + _NUDGE) + _ROUNDER) - _ROUNDER
+
+
+@inline
 def rounded(color: Vec) -> Vec:
     """To the nearest 8-bit value, halves up; still float32."""
-    return floor(color[0] + HALF), floor(color[1] + HALF), floor(color[2] + HALF)
+    return _nearest(color[0]), _nearest(color[1]), _nearest(color[2])

@@ -19,8 +19,9 @@ from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
 from gauge3d.spatial.curves import lower_bound
 from gauge3d.surface.grid import Grid, Sampling, lay_grid
-from gauge3d.surface.paint import ONE, ZERO, Paint, clamp, corner_values, floor, rounded, shade
+from gauge3d.surface.paint import HALF, ONE, ZERO, Paint, clamp, corner_values, floor, shade, whole
 from gauge3d.surface.painted import Surface
+from gauge3d.surface.repeats import Hits, count_normal, room_to_count_normals, without_repeats
 from gauge3d.surface.spans import columns_reached
 
 # Raise this whenever the samples change. Results record it, and a baseline must share it.
@@ -31,7 +32,6 @@ LEAST_PROJECTED, _LEAST_AREA = 1e-6, 2.0**-52
 _BAND = 16  # Rows.
 # In units of the grid. A face does not begin at a corner beyond the first, and corners are drawn in to the second.
 _DISTANT, _FARTHEST = np.float32(2**20), 2.0**30
-_MIXER = 0x1F3D5B79  # For hashing.
 
 
 @dataclass(frozen=True)
@@ -67,19 +67,13 @@ class _Face(NamedTuple):
     determinant: Value  # D: twice its area as seen, with a sign; 0 if it has none at all
 
 
-class _Hits(NamedTuple):
-    points: Array  # (n, 3) float32
-    normals: Array
-    values: Array  # the paint's, and then the colours that come of them
-
-
 def sample_surface(surface: Surface, box: Box, sampling: Sampling) -> Samples:
     """Sample on the grid over `box`, unless `sampling` has a box of its own."""
     device, mesh, paint, grid = surface.device, surface.mesh, surface.paint, lay_grid(box, sampling)
     shape = _in_units(device, mesh, grid), surface.faces, _rules(device, grid, sampling)
     views, skipped = len(mesh.faces) * shape[2].views, device.zeros(2, np.int64)
-    bands = device.zeros(views + 1, np.int64)
-    device.launch(_count_bands, views, *shape, bands, skipped)
+    bands, normal_counts = device.zeros(views + 1, np.int64), room_to_count_normals(device, views)
+    device.launch(_count_bands, views, *shape, bands, skipped, normal_counts)
     bands = bands.cumsum(0)
     starts = device.zeros(_within_limit(bands) + 1, np.int64)
     device.launch(_trace_band, len(starts) - 1, *shape, paint, bands, starts, _room_for(device, 0, paint))
@@ -91,19 +85,19 @@ def sample_surface(surface: Surface, box: Box, sampling: Sampling) -> Samples:
     hits = _room_for(device, count, paint)
     device.launch(_trace_band, len(starts) - 1, *shape, paint, bands, starts, hits)
 
-    keys, fresh = device.empty(count, np.int64), device.empty(count, np.bool_)
-    device.launch(_shade_hits, device.packets(count), paint._replace(bilinear=sampling.bilinear), hits, keys)
-    device.launch(_flag_fresh, count, hits, *device.sort(keys), fresh)
-    kept = device.nonzero(fresh)
-    colors, floored = (device.empty((len(kept) if len(hits.values) else 0, 3), np.uint8) for _ in range(2))
-    device.launch(_round_colors, len(colors), hits.values, kept, colors, floored)
-    points, normals = (device.download(array if len(kept) == count else device.take(array, kept)) for array in hits[:2])
+    colors, floored = (device.empty((len(hits.values), 3), np.uint8) for _ in range(2))
+    shading = paint._replace(bilinear=sampling.bilinear), hits.values, colors, floored
+    device.launch(_shade_hits, device.packets(len(colors)), *shading)
+    arrays = [hits.points, hits.normals, colors, floored]
+    if (kept := without_repeats(device, hits, normal_counts)) is not None:
+        arrays = [device.take(array, kept) if len(array) else array for array in arrays]
+    (points, normals, colors), floored = map(device.download, arrays[:3]), arrays[3]
     if grid.origin.any() or not 1e-20 < grid.unit < 1e20:
         points = points.astype(np.float64) * grid.unit + grid.origin
     else:
         points *= np.float32(grid.unit)
-    cloud = PointCloud(points, device.download(colors) if len(colors) else None, normals)
-    return Samples(cloud, floored, grid, flat, small, count - len(kept))
+    cloud = PointCloud(points, colors if len(colors) else None, normals)
+    return Samples(cloud, floored, grid, flat, small, count - len(points))
 
 
 def _in_units(device: Device, mesh: Mesh, grid: Grid) -> Array:
@@ -122,8 +116,8 @@ def _rules(device: Device, grid: Grid, sampling: Sampling) -> _Rules:
     return _Rules(device.upload(numbers), *lines, axes, 3 if sampling.every_axis else 1, sampling.mmetric)
 
 
-def _room_for(device: Device, count: int, paint: Paint) -> _Hits:
-    return _Hits(*(device.empty((rows, 3), np.float32) for rows in (count, count, count if len(paint.corners) else 0)))
+def _room_for(device: Device, count: int, paint: Paint) -> Hits:
+    return Hits(*(device.empty((rows, 3), np.float32) for rows in (count, count, count if len(paint.corners) else 0)))
 
 
 def _within_limit(running_total: Array) -> int:
@@ -192,11 +186,14 @@ def _view(points: Array, faces: Array, rules: _Rules, view: int) -> _Face:
 
 
 @kernel(grain=2048)
-def _count_bands(view: int, points: Array, faces: Array, rules: _Rules, bands: Array, skipped: Array) -> None:
+def _count_bands(
+    view: int, points: Array, faces: Array, rules: _Rules, bands: Array, skipped: Array, normal_counts: Array
+) -> None:
     face = _view(points, faces, rules, view)
     if abs(face.determinant) >= rules.grid[4]:
         if rules.axes >> face.axis & 1 and face.first[2] <= face.last[2]:
             bands[view + 1] = max((face.last[1] - face.first[1]) // _BAND + 1, 0)
+            count_normal(normal_counts, face.normal)
     elif abs(_turned(face.normal, face.axis)[0]) > 0.57 and face.determinant != 0:  # This is its steepest axis.
         lanes.atomic_add(skipped, 1, 1)
     elif dot(face.normal, face.normal) < 0.99 and view % rules.views == 0:
@@ -227,7 +224,7 @@ def _columns(face: _Face, low: Vec, step: float, top: int, bottom: int) -> tuple
 
 @kernel(grain=256)
 def _trace_band(
-    band: int, points: Array, faces: Array, rules: _Rules, paint: Paint, bands: Array, starts: Array, hits: _Hits
+    band: int, points: Array, faces: Array, rules: _Rules, paint: Paint, bands: Array, starts: Array, hits: Hits
 ) -> None:
     """Cast a band's rays, by the method of Möller and Trumbore. Without room for the hits, only count them."""
     view = lower_bound(bands, 0, len(bands), band + 1) - 1
@@ -273,37 +270,12 @@ def _trace_band(
 
 
 @kernel(grain=1024)
-def _shade_hits(packet: int, paint: Paint, hits: _Hits, keys: Array) -> None:
-    """Turn the paint's values into colours, and hash each sample into 32 bits."""
-    i = lanes.minimum(lanes.ids(packet), len(keys) - 1)
-    if len(hits.values):
-        set_row(hits.values, i, shade(paint, row(hits.values, i)))
-    key = i & 0
-    for axis in range(3):
-        value = hits.points[i, axis] + (hits.values if len(hits.values) else hits.normals)[i, axis] + ZERO
-        key = (key ^ lanes.bits_of_f32(value) & 0xFFFFFFFF) * _MIXER
-        key = (key ^ key >> 29) & 0xFFFFFFFF
-    keys[i] = key
-
-
-@inline
-def _same(array: Array, i: int, j: int) -> bool:
-    return len(array) == 0 or (array[i, 0] == array[j, 0] and array[i, 1] == array[j, 1] and array[i, 2] == array[j, 2])
-
-
-@kernel(grain=32768)
-def _flag_fresh(place: int, hits: _Hits, keys: Array, order: Array, fresh: Array) -> None:
-    i, before, is_new = order[place], place - 1, True
-    while is_new and before >= 0 and keys[before] == keys[place]:
-        j = order[before]
-        is_new = not (_same(hits.points, i, j) and _same(hits.normals, i, j) and _same(hits.values, i, j))
-        before -= 1
-    fresh[i] = is_new
-
-
-@kernel(grain=32768)
-def _round_colors(i: int, values: Array, kept: Array, colors: Array, floored: Array) -> None:
-    color = row(values, kept[i])
-    nearest = rounded(color)
+def _shade_hits(packet: int, paint: Paint, values: Array, colors: Array, floored: Array) -> None:
+    """Turn the paint's values into colours, and round those both ways."""
+    i = lanes.minimum(lanes.ids(packet), len(values) - 1)
+    color = shade(paint, row(values, i))
+    set_row(values, i, color)
     for channel in range(3):
-        colors[i, channel], floored[i, channel] = lanes.i64(nearest[channel]), lanes.i64(color[channel])
+        below = lanes.maximum(floor(color[channel]), ZERO)  # A weight may be a rounding error below 0.
+        floored[i, channel] = whole(lanes.f64(below))
+        colors[i, channel] = whole(lanes.f64(lanes.where(color[channel] - below < HALF, below, below + ONE)))
