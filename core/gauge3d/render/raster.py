@@ -29,7 +29,7 @@ from gauge3d.render.tiles import (
     screen_of,
     set_scene,
 )
-from gauge3d.surface.paint import ONE, ZERO, corner_values, rounded, shade
+from gauge3d.surface.paint import ONE, ZERO, corner_values, prefetch_texels, rounded, shade
 
 # A tile's buffer has four float32 for each packet: the depth, and then the paint's three values. Packets are
 # numbered down each column in turn.
@@ -42,6 +42,7 @@ _SUMS = _DEPTH_HIGH + 1
 # Depth errors are counted in these steps of the image's width, and squared. Whole numbers give one sum in any order.
 _DEPTH_STEPS, _LOW_BITS = 2.0**21, 26
 _VIEWS_AT_ONCE = 16
+_AHEAD = 4  # Of the packet or the face at hand, for prefetching.
 
 
 class View(NamedTuple):
@@ -108,10 +109,13 @@ def _fill(scene: Scene, screen: Screen, tile: int, buffer: Array) -> None:
             buffer[4 * packet + value] = ZERO
     (left, top), first_vertex = _corner_of_tile(screen, tile), tile // (screen.columns * screen.rows) * scene.vertices
     right, bottom = min(left + ACROSS * lanes.WIDTH, screen.width) - 1, min(top + DOWN, screen.height) - 1
+    last = len(scene.listed) - 1
     for entry in range(scene.ranges[tile, 0], scene.ranges[tile, 1]):
-        face, coming = scene.listed[entry], scene.listed[min(entry + 4, len(scene.listed) - 1)]
+        face, coming = scene.listed[entry], scene.listed[min(entry + _AHEAD, last)]
         lanes.prefetch(scene.faces, coming)
         lanes.prefetch(scene.paint.corners, coming)
+        for corner in range(3):
+            lanes.prefetch(scene.seen, first_vertex + scene.faces[scene.listed[min(entry + 2, last)], corner])
         a, b, c = corners_of(scene.seen, scene.faces, first_vertex, face)
         x_first, x_last = pixels_between(a[0], b[0], c[0], left, right)
         y_first, y_last = pixels_between(a[1], b[1], c[1], top, bottom)
@@ -168,6 +172,8 @@ def _compare_tile(tile: int, a: Scene, b: Scene, screen: Screen, totals: Array) 
             sums[_MATCHED] += lanes.where(both, ONE, ZERO)
             gap = lanes.f64(lanes.where(both, ours[4 * packet], ZERO) - lanes.where(both, theirs[4 * packet], ZERO))
             depth += (lanes.minimum((gap * steps) * (gap * steps), _DEPTH_STEPS * _DEPTH_STEPS) + 2.0**52) - 2.0**52
+            prefetch_texels(a.paint, _values(ours, min(packet + _AHEAD, _PACKETS - 1)))
+            prefetch_texels(b.paint, _values(theirs, min(packet + _AHEAD, _PACKETS - 1)))
             if len(a.paint.corners) and len(b.paint.corners):
                 color = rounded(shade(a.paint, _values(ours, packet)))
                 error = minus(color, rounded(shade(b.paint, _values(theirs, packet))))

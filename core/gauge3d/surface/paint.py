@@ -200,6 +200,17 @@ def shade(paint: Paint, values: Vec) -> Vec:
 
 
 @inline
+def prefetch_texels(paint: Paint, values: Vec) -> None:
+    """Say that these values will soon be shaded. That gains only on a CPU, and for one image that does not repeat."""
+    if lanes.WIDTH > 1 and len(paint.images) == 1:
+        width, height = lanes.f32(paint.images[0, 1]), lanes.f32(paint.images[0, 2])
+        place = floor(values[1] * height + ONE) * (width + ONE + ONE) + values[0] * width
+        place = clamp(place, ZERO, lanes.f32(len(paint.texels)))
+        for lane in range(lanes.WIDTH):
+            lanes.prefetch(paint.texels, lanes.i64(lanes.of_lane(place, lane)))
+
+
+@inline
 def corner_values(paint: Paint, face: int, corner: int) -> Vec:
     return paint.corners[face, corner, 0], paint.corners[face, corner, 1], paint.corners[face, corner, 2]
 
