@@ -85,4 +85,6 @@ class GaugeNetwork:
         if self._correction is not None:
             corrected = self._correction.logit(np.clip(inputs, self.weights["low"], self.weights["high"]))
             logit += np.clip(corrected - logit, -REACH, REACH)
-        return np.asarray(1 / (1 + gate * np.exp(-logit)))
+        # The rated stimuli say little of the top of the scale, where the fit is almost flat. This keeps it in order.
+        moved = self.weights["least_slope"] * np.minimum(inputs[:, len(DIFFERENCES)], 1)
+        return np.asarray(1 / (1 + gate * np.exp(-logit) + moved))

@@ -20,6 +20,7 @@ STRICTNESS_PULL = 0.001  # Towards a common offset and slope for all the data se
 # In the base, every difference counts a little, even one that the rated stimuli never show. Blue and yellow casts are
 # such a kind in the public data sets, and plain to see.
 LEAST_WEIGHT, LEAST_WEIGHTS = 0.01, {"u_mean": 0.2}
+LEAST_SLOPE = 0.1  # The odds of the score grow by this times the first ratio, which tells how far points have moved.
 
 
 class _Shape(NamedTuple):
@@ -43,6 +44,7 @@ def fit_gauge(
         every = inputs_of(np.vstack([part.values, *(_with_plain_copies(kept, names) if kept else [])]), names)
         least = np.array([LEAST_WEIGHTS.get(name, LEAST_WEIGHT) for name in DIFFERENCES])
         weights = _fit_members(BASE, part, every[:, : len(DIFFERENCES)], least, random).named("base")
+        weights["least_slope"] = np.array([LEAST_SLOPE])
         if kept:
             low = np.where(np.isfinite(every), every, np.inf).min(0)
             low = np.where(np.isfinite(low), low, 0)

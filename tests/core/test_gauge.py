@@ -114,6 +114,14 @@ def test_jitter_on_a_flat_grid_lowers_the_score_steadily():
     assert (np.diff(scores) < 0).all()
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_score_rises_with_each_bit_of_a_nearly_lossless_ladder(seed):
+    cloud = sample_cloud(18_000, seed)
+    steps = (3.4, 16), (1.7, 8), (0.85, 4), (0.425, 2), (0.2125, 1), (0.106, 1), (0.053, 1)
+    ladder = [PointCloud(np.rint(cloud.points / step) * step, cloud.colors // q * q + q // 2) for step, q in steps]
+    assert (np.diff([gauge(cloud, decode).scores["gauge"] for decode in ladder]) > 0).all()
+
+
 def test_a_reference_without_colours_gets_a_score_of_its_geometry_with_a_note():
     reference = sample_cloud(5000)
     bare, noisy = PointCloud(reference.points), jitter(1)(reference, np.random.default_rng(0))

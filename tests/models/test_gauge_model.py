@@ -37,12 +37,12 @@ def fitted(tables, masks):
 
 
 def test_the_shipped_model_never_changes():
-    assert load_model("gauge-v1").sha256 == "e3cb5898b2da02fd4a73ceee76c848af4678e22a335eecf9368305fb92248cab"
+    assert load_model("gauge-v1").sha256 == "780c33d8c4e9ef9cf623f2473866aed903c7d771f9f1f7b1025b1062fd9642bb"
 
 
 def test_the_arithmetic_gives_the_expected_scores(data):
     given = json.loads((data / "gauge/reference_weights.json").read_text())
-    weights = {key: np.array(given["correction"][0][key]) for key in ("low", "high")}
+    weights = {key: np.array(given["correction"][0][key]) for key in ("low", "high")} | {"least_slope": 0}
     for part in "base", "correction":
         for name, key in {"weights": "W", "biases": "b", "offset": "offset", "slope": "slope"}.items():
             weights[f"{part}.{name}"] = np.array([member[key] for member in given[part]])
@@ -80,7 +80,7 @@ def test_the_shipped_model_falls_at_each_step_of_the_ladders_with_colours_and_wi
 @given(st.integers(0, 999), st.sampled_from(DIFFERENCES))
 def test_the_base_falls_from_exactly_one_as_any_difference_grows(seed, name):
     weights = load_model("gauge-v1").network.weights
-    base = GaugeNetwork({key: values for key, values in weights.items() if key.startswith("base")}, FEATURES.names)
+    base = GaugeNetwork({key: values for key, values in weights.items() if "correction" not in key}, FEATURES.names)
     row = np.random.default_rng(seed).uniform(0, 0.9, 24) ** 3
     assert base.score(row + 0.05 * np.equal(FEATURES.names, name)) < base.score(row) < base.score(0 * row) == 1
 
