@@ -66,12 +66,12 @@ def impatient_searches():
 def exercise_far_searches(device, count):
     """Searches that go on through shortlists: for the ties in a pair, and for the neighbours in a ragged batch."""
     reference, distorted = (Subject(cloud, device) for cloud in awkward_pair(count + 8))
-    points = np.stack([subject.cloud.points for subject in (reference, distorted)]).astype(np.float32)
+    points = np.stack([subject.cloud.points for subject in (reference, distorted, *[reference] * 3)]).astype(np.float32)
     with impatient_searches():
         comparer = Comparer(reference, Conditions(), False, False)
         errors = comparer.compare(comparer.merge(distorted, False, False))
-        own = batches.SortedBatch(device, device.upload(points / 8), [20, count + 5])
-        other = batches.SortedBatch(device, device.upload(points), [count, count // 2])
+        own = batches.SortedBatch(device, device.upload(points / 8), [20, count + 5, 0, 1, 9])
+        other = batches.SortedBatch(device, device.upload(points), [count, count // 2, 0, 0, 17])
         found = nearest_rows(own, other, 1, 2), nearest_rows(own, other, 3, 1), other.normals()
     return [errors, *(device.download(array).tolist() for array in found)]
 
@@ -91,7 +91,7 @@ def exercise_kernels(device, count=300):
         on_meshes = any("faces" in METRICS[metric].needs for metric in metrics)
         if module != "gauge":
             pair = awkward_meshes(count, near=module == "ibsm") if on_meshes else awkward_pair(count)
-        measure(pair, module, metrics)
+            measure(pair, module, metrics)
     with patch.object(gauge, "choose_centres", partial(gauge.choose_centres, most=count // 8)):
         measure(awkward_pair(max(count, 160)), "gauge", ["gauge"])
     if count >= 1000:  # The awkward pair has only two MS-ISSM anchors. Many would take too long in the simulator.

@@ -243,7 +243,8 @@ def test_warming_up_leaves_no_metrics_kernel_to_compile(monkeypatch):
     launched, launch = set(), CpuDevice.launch
     monkeypatch.setattr(CpuDevice, "launch", lambda *given: (launched.add(given[1].body.__code__), launch(*given)))
     warm_up("cpu")
-    left = {kernel.body.__name__ for kernel in KERNELS if kernel.body.__code__ not in launched}
+    of_metrics = [kernel.body for kernel in KERNELS if not kernel.body.__module__.startswith("gauge3d.spatial.batch")]
+    left = {body.__name__ for body in of_metrics if body.__code__ not in launched}
     assert left == {"_list_nearest", "_fit_frames"}  # These wait for a metric that uses them.
 
 
