@@ -33,7 +33,7 @@ from gauge3d.metrics.selfcheck import check_device
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import OPTIONS, Options
 from gauge3d.result import Result, Results
-from gauge3d.surface.grid import Sampling
+from gauge3d.surface.grid import Sampling, check_within
 from gauge3d.surface.sampling import VERSION as SAMPLING_VERSION
 
 Outcome = TypeVar("Outcome")
@@ -129,6 +129,8 @@ class Scorer:
             if self._strays:
                 subject.leave_out(self._strays)
                 self._reference.notes.append(self._strays.note(name, geometry.kind))
+            if self._sampling.box:
+                check_within(subject.bulk.box, self._sampling.box)
         self._geometry, self._bulk, self._box = geometry, subject.bulk.geometry, subject.bulk.box
         chosen_models(self._options.model)  # Checked even if no metric takes them.
         named = self._options.metrics or (vdmc_metrics(geometry) if vdmc else [])

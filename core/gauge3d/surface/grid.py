@@ -13,6 +13,7 @@ GRID = 1024
 _FIXED_POINT = 2.0**-16
 # If a box lies more than this many of its sides from the origin, float32 is too coarse for its grid.
 _FAR = 64
+_LEEWAY = 1 / 8  # Of the longest side of a box that is given.
 
 
 class Sampling(NamedTuple):
@@ -67,6 +68,16 @@ def lay_grid(box: Box, sampling: Sampling) -> Grid:
     first, last = -_up(-first, quantum), _up(last, quantum)
     step = _up((last - first).max() * (np.float32(1) / np.float32(sampling.size - 1)), quantum)
     return Grid(origin, unit, first, last, step)
+
+
+def check_within(reference: Box, box: Box) -> None:
+    """The grid covers only a box and its surroundings, so the rest of a mesh would go unscored."""
+    if np.maximum(box.low - reference.low, reference.high - box.high).max() > _LEEWAY * (box.high - box.low).max():
+        corners = " ".join(f"{value:.7g}" for value in np.ravel(reference))
+        raise InputError(
+            f"it does not lie in the box that was given: its own is {corners}. Check --box and --position-bits",
+            "outside_the_box",
+        )
 
 
 def dequantised_positions(values: NDArray[Any], bits: int, box: Box, fixed_point: bool) -> NDArray[Any]:
