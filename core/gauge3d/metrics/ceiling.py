@@ -83,10 +83,6 @@ class Ceiling:
         self._own = own = _coarsen(device, reference.cells(self._frame))._replace(fine=None)
         self._counts = own.facts[:, _COUNT].copy()
         self._forest = build_forest(device, own.points, own.keys, [0, len(own.keys)], np.float32)
-        spacings, normals = device.empty(len(own.keys), np.float64), device.empty((len(own.keys), 3), np.float64)
-        counts = device.upload(self._counts)
-        device.launch(_describe_surface, device.packets(len(counts)), self._forest, counts, spacings, normals)
-        self._spacings, self._normals = device.download(spacings), device.download(normals)
         keys = device.download(own.keys)
         for level in _BLOCK_LEVELS:
             self._blocks = np.cumsum(np.diff(keys >> 3 * level, prepend=keys[0] >> 3 * level) != 0)
@@ -106,14 +102,9 @@ class Ceiling:
         fine = build_forest(device, other.fine, cells.keys, [0, len(cells.keys)], np.float32)
         (matches, gaps), (homes, offsets) = _match(device, own, fine), _match(device, other, self._forest)
         matches = np.searchsorted(device.download(other.runs), matches, "right") - 1
-        spacings = self._spacings * math.sqrt(min(max(counts.sum() / len(distorted.cloud), 1), _MOST_THINNING))
-        allowed, across = np.maximum(_GAP_SPACINGS * spacings, _GAP), np.einsum("ij,ij->i", gaps, self._normals)
-        gap, offset = (np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) for vectors in (gaps, offsets))
-        along = np.sqrt(np.maximum(gap * gap - across * across, 0)) - np.abs(across)
-        absent = _beyond(np.maximum(gap / allowed, along / np.maximum(_HOLE_SPACINGS * spacings, _HOLE)))
-        astray = _beyond(offset / allowed[homes])
+        absent, deep, astray = self._unmatched(gaps, offsets, homes, len(distorted.cloud))
         lost = np.maximum(absent, self._thinness(homes, other.facts[:, _AREA] * (1 - astray)))
-        missing, far = (float((counts * share).sum() / counts.sum()) for share in (lost, _beyond(gap / allowed / _FAR)))
+        missing, far = (float((counts * share).sum() / counts.sum()) for share in (lost, deep))
         # A fog of single points hides more than its number says, so a cell counts by the root of its points.
         seen = np.sqrt(other.facts[:, _COUNT])
         stray = float((seen * astray).sum() / seen.sum())
@@ -138,6 +129,29 @@ class Ceiling:
             np.maximum(lost, (tint / (1 + tint))[self._blocks]),
             self._placed(device.download(other.points)[astray == 1]) if stray else np.empty((0, 3)),
         )
+
+    def _unmatched(self, gaps: Floats, offsets: Floats, homes: NDArray[np.int64], points: int) -> tuple[Floats, ...]:
+        """From 0 to 1: which of the reference's cells are absent, which deeply so, and which of the decode's stray."""
+        gap, offset = (np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) for vectors in (gaps, offsets))
+        # In a good decode few cells are far enough from their match for the surface round them to matter.
+        gaping, apart = np.flatnonzero(gap > _HOLE), np.flatnonzero(offset > _GAP)
+        spacings, normals = self._surface_at(np.concatenate([gaping, homes[apart]]))
+        spacings *= math.sqrt(min(max(self._counts.sum() / points, 1), _MOST_THINNING))
+        allowed, holes = np.maximum(_GAP_SPACINGS * spacings, _GAP), np.maximum(_HOLE_SPACINGS * spacings, _HOLE)
+        absent, deep, astray, n = np.zeros(len(gap)), np.zeros(len(gap)), np.zeros(len(offset)), len(gaping)
+        gap, across = gap[gaping], np.abs(np.einsum("ij,ij->i", gaps[gaping], normals[:n]))
+        along = np.sqrt(np.maximum(gap * gap - across * across, 0)) - across
+        absent[gaping] = _beyond(np.maximum(gap / allowed[:n], along / holes[:n]))
+        deep[gaping], astray[apart] = _beyond(gap / allowed[:n] / _FAR), _beyond(offset[apart] / allowed[n:])
+        return absent, deep, astray
+
+    def _surface_at(self, cells: NDArray[np.int64]) -> tuple[Floats, Floats]:
+        """The spacing of the reference's points, and its normal, at some of its cells."""
+        device = self._device
+        found = device.empty(len(cells), np.float64), device.empty((len(cells), 3), np.float64)
+        given = device.upload(cells), self._forest, device.upload(self._counts)
+        device.launch(_describe_surface, device.packets(len(cells)), *given, *found)
+        return device.download(found[0]), device.download(found[1])
 
     def _thinness(self, homes: NDArray[np.int64], areas: Floats) -> Floats:
         """For each cell, from 0 to 1: how much less of its block the decode covers than is usual where it lies."""
@@ -205,9 +219,12 @@ def _describe_cells(cell: int, cells: Cells, coarse: _Coarse) -> None:
 
 
 @kernel(grain=64)
-def _describe_surface(packet: int, forest: Forest, counts: Array, spacings: Array, normals: Array) -> None:
+def _describe_surface(
+    packet: int, cells: Array, forest: Forest, counts: Array, spacings: Array, normals: Array
+) -> None:
     """Round each cell: the usual distance between the points, were they spread over a disc; and the normal."""
-    cell = lanes.minimum(lanes.ids(packet), len(counts) - 1)
+    i = lanes.minimum(lanes.ids(packet), len(cells) - 1)
+    cell = cells[i]
     place, nearest = row(forest.points, cell), lanes.local(_AROUND, np.int64)
     find_nearest(forest, 0, place, lanes.first(cell), _AROUND, None, nearest)
     points, reach = lanes.f64(0), lanes.f64(0)
@@ -216,8 +233,8 @@ def _describe_surface(packet: int, forest: Forest, counts: Array, spacings: Arra
         points, reach = points + counts[nearest[rank]], lanes.f64(dot(offset, offset))
     moments, frame = lanes.local(MOMENTS, np.float64), lanes.local(FRAME, np.float64)
     fit_frame(forest.points, place, nearest, 0, _AROUND, moments, frame)
-    spacings[cell] = lanes.sqrt(math.pi * reach / points)
-    set_row(normals, cell, (frame[0], frame[1], frame[2]))
+    spacings[i] = lanes.sqrt(math.pi * reach / points)
+    set_row(normals, i, (frame[0], frame[1], frame[2]))
 
 
 @kernel(grain=128)
