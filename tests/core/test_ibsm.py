@@ -94,12 +94,13 @@ def test_holes_get_a_note():
     assert codes(result) == ["unmatched_pixels"]
 
 
-def test_a_spike_does_not_hide_the_other_errors():
+@pytest.mark.parametrize("length", [1, 1e4, 1e200])
+def test_a_spike_does_not_hide_the_other_errors(length):
     decode = noisy(RING, 5e-3)
     spiked = decode.points.copy()
-    spiked[7] = 1e5, 3e4, -2e4
+    spiked[7] = np.array([-1e3, 300, 200]) * length
     plain, found = (ibsm(Mesh(points, RING.faces, RING.colors)) for points in (decode.points, spiked))
-    assert found.scores["ibsm_geo_psnr"] < plain.scores["ibsm_geo_psnr"] + 1
+    assert found.scores["ibsm_geo_psnr"] < plain.scores["ibsm_geo_psnr"] - 1
     assert "beyond_the_views" in codes(found)
 
 
@@ -130,6 +131,7 @@ def test_the_box_gives_the_peak_and_a_decode_may_be_dequantised_already(folder):
     [
         ({"uv_bits": None}, "seem to be quantised; give their depth with --uv-bits"),
         ({"uv_bits": 8}, "quantised to more bits"),
+        ({"position_bits": 8}, "a_03.obj: it does not lie in the box"),
         ({"box": None}, "need the sequence's box"),
         ({"box": "0 0 0 1 1"}, "box must be 6 numbers"),
         ({"box": [1, 1, 1, 0, 2, 2]}, "the least x, y and z and then the greatest"),

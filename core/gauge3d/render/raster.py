@@ -14,7 +14,7 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.math.elementary import clear
-from gauge3d.compute.math.vec3 import Vec, minus, pick, plus, times
+from gauge3d.compute.math.vec3 import Vec, minus, pick, plus, row, set_row, times
 from gauge3d.render.cameras import Camera
 from gauge3d.render.scores import PRODUCTS, add_products
 from gauge3d.render.tiles import (
@@ -41,6 +41,8 @@ _MATCHED, _UNMATCHED, _DEPTH, _DEPTH_HIGH = range(PRODUCTS, PRODUCTS + 4)
 _SUMS = _DEPTH_HIGH + 1
 # Depth errors are counted in these steps of the image's width, and squared. Whole numbers give one sum in any order.
 _DEPTH_STEPS, _LOW_BITS = 2.0**21, 26
+# A vertex is drawn in to this many widths of a view. Near the view its spike stays as it was, and float32 can draw it.
+_FARTHEST = 64
 _VIEWS_AT_ONCE = 16
 _AHEAD = 4  # Of the packet or the face at hand, for prefetching.
 
@@ -63,7 +65,7 @@ def draw(device: Device, model: Model, camera: Camera, culling: bool = False) ->
     """With `culling`, a face shows only from the side on which its corners run anticlockwise."""
     screen, size = screen_of(device, camera), (camera.height, camera.width)
     colors, depths = device.zeros((*size, 3), np.uint8), device.empty(size, np.float32)
-    ((scene,),) = _scenes(device, [model], [camera], culling)
+    ((scene,),) = _scenes(device, [_near(device, model, [camera])], [camera], culling)
     device.launch(_draw_tile, len(scene.ranges), scene, screen, colors, depths)
     return View(device.download(colors), device.download(depths))
 
@@ -71,12 +73,32 @@ def draw(device: Device, model: Model, camera: Camera, culling: bool = False) ->
 def compare(device: Device, a: Model, b: Model, cameras: Sequence[Camera], culling: bool) -> Differences:
     """Draw two meshes with cameras of one size, and sum their differences."""
     screen, totals = screen_of(device, cameras[0]), device.zeros(_SUMS, np.int64)
+    models = [_near(device, model, cameras) for model in (a, b)]
     for start in range(0, len(cameras), _VIEWS_AT_ONCE):
-        for scenes in _scenes(device, [a, b], cameras[start : start + _VIEWS_AT_ONCE], culling):
+        for scenes in _scenes(device, models, cameras[start : start + _VIEWS_AT_ONCE], culling):
             device.launch(_compare_tile, len(scenes[0].ranges), *scenes, screen, totals)
     sums = device.download(totals).tolist()
     depth = ((sums[_DEPTH_HIGH] << _LOW_BITS) + sums[_DEPTH]) / _DEPTH_STEPS**2
     return Differences(sums[_MATCHED], sums[_UNMATCHED], depth, sums[:PRODUCTS])
+
+
+def _near(device: Device, model: Model, cameras: Sequence[Camera]) -> Model:
+    """The model with its far vertices drawn in."""
+    positions, points = (
+        np.array([camera.pose.position for camera in cameras]),
+        device.empty((len(model.points), 3), np.float64),
+    )
+    widest = max(max(camera.width, camera.height) / camera.scale for camera in cameras)
+    reach = float(_FARTHEST * (widest + np.ptp(positions, axis=0).max()))
+    device.launch(_draw_in, len(points), model.points, tuple(positions[0].tolist()), reach, points)
+    return model._replace(points=points)
+
+
+@kernel(grain=32768)
+def _draw_in(i: int, points: Array, centre: Vec, reach: float, near: Array) -> None:
+    offset = minus(row(points, i), centre)
+    distance = max(abs(offset[0]), abs(offset[1]), abs(offset[2]))
+    set_row(near, i, plus(centre, times(offset, reach / distance)) if distance > reach else row(points, i))
 
 
 def _scenes(device: Device, models: list[Model], cameras: Sequence[Camera], culling: bool) -> Iterator[list[Scene]]:

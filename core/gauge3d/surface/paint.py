@@ -23,7 +23,6 @@ from gauge3d.geometry.mesh import CLAMP, MIRROR, REPEAT, Mesh, Texture
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 # Adding this to a float32 of up to `_LARGEST` in size rounds it to a whole number.
 _ROUNDER, _LARGEST = np.float32(1.5 * 2**23), np.float32(2**21)
-_NUDGE = np.float32(2**-16)  # Enough to make a level under 256 that ends in .5 round up, and not to the even one.
 # Lossy coding leaves some texture coordinates a little outside 0..1. A texture repeats only if they go further.
 _OVERSHOOT = 1 / 64
 _MOST_TINTED = 2**23  # Faces, whose numbers must be exact in float32.
@@ -216,11 +215,6 @@ def corner_values(paint: Paint, face: int, corner: int) -> Vec:
 
 
 @inline
-def _nearest(level: Value) -> Value:
-    return ((level + _NUDGE) + _ROUNDER) - _ROUNDER
-
-
-@inline
 def rounded(color: Vec) -> Vec:
     """To the nearest 8-bit value, halves up; still float32."""
-    return _nearest(color[0]), _nearest(color[1]), _nearest(color[2])
+    return floor(color[0] + HALF), floor(color[1] + HALF), floor(color[2] + HALF)
