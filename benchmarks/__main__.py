@@ -20,6 +20,7 @@ SUITES = {
     "sweep": "a whole sweep through a running service",
     "outputs": "a sweep's analysis and output files, for 500 rows and for 5,000",
     "service": "what the service adds: a small job's delay, polls, and the memory of the API and a worker",
+    "page": "how soon the web page's viewer shows the loot pair, in Chromium",
     "paper_tables": "saliency statistics and scores to set beside the TPDMVS paper's",
     "search": "nearest-neighbour search, beside SciPy and Open3D, or CuPy",
     "losses": "the Chamfer loss, forward and backward, beside PyTorch3D or torch.cdist; and collapsed outputs",

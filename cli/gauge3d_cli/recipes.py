@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -62,7 +63,7 @@ def run_recipe(
     recipe = replace(recipe, options=options, comparison=compare(args, recipe.comparison))
     with ExitStack() as stack:
         if args.server:
-            score: Score = stack.enter_context(gauge3d.Client(args.server)).score
+            score: Score = partial(stack.enter_context(gauge3d.Client(args.server)).score, name=args.name)
         else:
             from gauge3d.sweep.local import LocalScoring
 

@@ -34,6 +34,9 @@ def add_scoring_flags(parser: argparse.ArgumentParser) -> None:
         default=os.environ.get("GAUGE3D_SERVER"),
         help="score on this server, with $GAUGE3D_TOKEN if it needs one (default: $GAUGE3D_SERVER, or in this process)",
     )
+    parser.add_argument(
+        "--name", metavar="TEXT", help="what a server's lists and web page call this run, such as a commit"
+    )
 
 
 def add_device_flag(parser: argparse.ArgumentParser) -> None:

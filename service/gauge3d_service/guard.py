@@ -1,9 +1,11 @@
 """Checks that come before any body is read: who is asking, how much they send, and how slowly."""
 
 import hashlib
-from urllib.parse import urlsplit
+import re
+from urllib.parse import urlencode, urlsplit
 
 from starlette.requests import Request
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gauge3d.client.connection import is_loopback
@@ -41,7 +43,8 @@ class Guard:
                 request.state.team = self._team(request)
             _check_size(int(request.headers.get("content-length", 0)), limit)
         except RequestError as error:
-            return await respond(request, error)(scope, receive, send)
+            page = _page_for(request) if error.status == 401 else None
+            return await (RedirectResponse(page, 303) if page else respond(request, error))(scope, receive, send)
         received = 0
 
         async def receive_within_limit() -> Message:
@@ -63,6 +66,18 @@ class Guard:
             )
             raise RequestError(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
         return team
+
+
+def _page_for(request: Request) -> str | None:
+    """A browser that follows a link sends no token, so it goes to the job's or the sweep's page, which asks for one."""
+    found = re.fullmatch(r"/v1/(job|sweep)s/([0-9a-f]+)(/[\w/-]+)?", request.scope["path"])
+    headers = request.headers
+    if not found or request.method != "GET" or "authorization" in headers:
+        return None
+    if not headers.get("accept", "").startswith("text/html"):
+        return None
+    kept = [(name, value) for name, value in request.query_params.items() if name in ("baseline", "anchor")]
+    return "../" * (found[0].count("/") - 1) + "#" + urlencode([(found[1], found[2]), *kept])
 
 
 def _digest(secret: str) -> bytes:

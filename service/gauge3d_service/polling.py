@@ -1,7 +1,6 @@
-"""Long polls and pages of lists, for jobs and sweeps alike."""
+"""Long polls, for jobs and sweeps alike."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -18,20 +17,6 @@ class Wait(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     wait: float = Field(0, ge=0, description=f"Seconds to wait for the end; at most {MAX_WAIT_SECONDS} count.")
-
-
-class Page(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    limit: int = Field(50, ge=1, le=200)
-    cursor: str | None = Field(None, pattern="^[0-9]{1,18}$", description="The `next_cursor` of the page before.")
-
-    def of(
-        self, team: str, newest: Callable[[str, int, int | None], list[tuple[str, int]]]
-    ) -> tuple[list[str], str | None]:
-        """The ids on this page, and the cursor of the next."""
-        rows = newest(team, self.limit + 1, None if self.cursor is None else int(self.cursor))
-        return [row[0] for row in rows[: self.limit]], str(rows[-2][1]) if len(rows) > self.limit else None
 
 
 def deadline_in(seconds: float) -> float:

@@ -63,11 +63,14 @@ _FILES = ("reference", "distorted", *FILE_OPTIONS)
 _LISTS = [name for name, option in OPTIONS.items() if option.type is list or option.repeatable]
 _SINGULARS = {option.word: name for name, option in OPTIONS.items()}
 
+NAME_FIELD: Any = (str | None, Field(None, max_length=200, description="What to call it in lists, such as a commit."))
+
 JobRequest: type[BaseModel] = create_model(
     "JobRequest",
     __config__=ConfigDict(extra="forbid"),
     reference=FileReference,
     distorted=Annotated[list[FileReference], Field(min_length=1)],
+    name=NAME_FIELD,
     **OPTION_FIELDS,
 )
 
@@ -81,8 +84,13 @@ def request_body_schema() -> dict[str, Any]:
         files = dict.fromkeys(_FILES, file) | {"distorted": {"type": "array", "items": file, "minItems": 1}}
         return {"schema": schema | {"properties": schema["properties"] | files}}
 
+    form = with_files({"type": "string", "format": "binary"})
+    for name, field in form["schema"]["properties"].items():
+        if "anyOf" in field:  # Swagger UI would otherwise fill it with a value of its own, such as "string".
+            blank: object = [] if field["anyOf"][0]["type"] == "array" else ""
+            form["schema"]["properties"][name] = field | {"examples": [blank]}
     content = {
-        "multipart/form-data": with_files({"type": "string", "format": "binary"}),
+        "multipart/form-data": form,
         "application/json": with_files({"anyOf": [stored_file, {"type": "string", "pattern": SHA256}]}),
     }
     return {"required": True, "content": content}
@@ -105,7 +113,9 @@ async def read_work(request: Request, backend: Backend, team: str) -> Work:
             )
             form = await parser.parse()
             try:
-                return await run_in_threadpool(_from_form, form, backend, team)
+                # A browser sends the fields that were left blank. In a script's form, one is likely an unset variable.
+                filled = [item for item in form.multi_items() if item[1] != "" or "origin" not in request.headers]
+                return await run_in_threadpool(_from_form, FormData(filled), backend, team)
             finally:
                 await form.close()
     except ValidationError as error:
@@ -158,11 +168,11 @@ def _parse_form(form: FormData, store: Callable[[UploadFile], str]) -> BaseModel
 
 def _check(request: BaseModel, backend: Backend, team: str) -> Work:
     options = request.model_dump(exclude_none=True)
-    reference, distorted = options.pop("reference"), options.pop("distorted")
+    reference, distorted, name = options.pop("reference"), options.pop("distorted"), options.pop("name", None)
     if len(distorted) > backend.settings.max_items:
         raise _too_many(backend)
     check_options(options, backend)
-    return Work(team=team, reference=reference, distorted=distorted, options=options)
+    return Work(team=team, reference=reference, distorted=distorted, options=options, name=name or None)
 
 
 def check_options(options: dict[str, Any], backend: Backend) -> None:

@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import sync_playwright
 
 from gauge3d import PointCloud
 from gauge3d.formats.ply import write_ply
@@ -8,6 +9,7 @@ from gauge3d_workers.runtime.attempts import Attempts
 from gauge3d_workers.settings import Settings
 from gauge3d_workers.store.files import FileStore, prepare_store
 from gauge3d_workers.store.jobs import JobStore, connect
+from service.browsing import SETTINGS, launch_chromium, visiting
 from service.harness import Server
 
 
@@ -110,3 +112,24 @@ def manifest(clouds):
             lines.append(f"ball,{codec},s{step},reference.ply,{name},{size},{size // 2}")
     (clouds / "sweep.csv").write_text("\n".join(lines))
     return clouds / "sweep.csv"
+
+
+@pytest.fixture(scope="module")
+def playwright():
+    """Not for the whole session, since its event loop would stand in the way of other tests' own."""
+    with sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    with launch_chromium(playwright) as browser:
+        yield browser
+
+
+@pytest.fixture(params=list(SETTINGS))
+def site(request, browser, tokens, tmp_path):
+    """The web page, without tokens on a desktop and with them on a phone."""
+    server, team, viewport = SETTINGS[request.param]
+    with visiting(browser, request.getfixturevalue(server), tmp_path, tokens.get(team), viewport) as site:
+        yield site

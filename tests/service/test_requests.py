@@ -197,7 +197,7 @@ def test_cancel_ends_long_polls_and_delete_forgets(http, idle_server, submit):
 def test_openapi_describes_every_option_in_both_forms(http):
     response = http.get("/openapi.json")
     content = response.json()["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]
-    expected = {"reference", "distorted", *(option.name for option in fields(Options))}
+    expected = {"reference", "distorted", "name", *(option.name for option in fields(Options))}
     assert [set(form["schema"]["properties"]) for form in content.values()] == [expected] * 2
     assert "#/$defs" not in response.text
     assert "openapi.json" in http.get("/docs").text

@@ -7,7 +7,7 @@ import pytest
 from gauge3d import Client, InputError, Options, Scorer, Textured
 from gauge3d.formats.loose import from_loose_files
 from gauge3d_cli.main import main
-from service.test_browser import browser, expect, page  # noqa: F401
+from service.browsing import expect, visiting
 from textured_meshes import BOX, real_pair, write_sequence
 
 QUANTISED = {"box": BOX, "position_bits": 10, "uv_bits": 10}
@@ -78,19 +78,21 @@ def test_each_row_of_a_manifest_has_its_own_conditions(server, folder, expected,
     assert [point["scores"] for point in points] == [pytest.approx(scores) for scores in expected]
 
 
-def test_the_page_takes_loose_files(page, server, folder):  # noqa: F811
+def test_the_page_takes_loose_files(browser, server, folder, tmp_path):
     bare = (folder / "two_b.obj").read_text().replace("usemtl", "g").replace("mtllib", "#")
     (folder / "bare.obj").write_text(bare)
     (folder / "bare.png").write_bytes((folder / "b_03.png").read_bytes())
     decodes = [folder / "two_b.obj", Textured(folder / "bare.obj", folder / "bare.png")]
     results = Scorer(folder / "two_a.obj", Options(["color"])).score_all(decodes)
-    page.goto(server.url)
-    for field, side, more in ("reference", "a", []), ("distorted", "b", ["bare.obj", "bare.png"]):
-        names = [f"two_{side}.obj", f"two_{side}.mtl", f"{side}_03.png", f"{side}_04.png", *more]
-        page.set_input_files(f"[name={field}]", [folder / name for name in names])
-    page.get_by_label("color", exact=True).check()
-    page.get_by_role("button", name="Score").click()
-    expect(page.locator("#scores td:nth-child(2)")).to_have_text([f"{each.scores['y_psnr']:.2f}" for each in results])
+    with visiting(browser, server, tmp_path) as site:
+        site.open()
+        for field, side, more in ("reference", "a", []), ("distorted", "b", ["bare.obj", "bare.png"]):
+            names = [f"two_{side}.obj", f"two_{side}.mtl", f"{side}_03.png", f"{side}_04.png", *more]
+            site.choose(field, *(folder / name for name in names))
+        site.page.get_by_text("Options", exact=True).click()
+        site.page.get_by_label("color", exact=True).check()
+        site.click("Score")
+        expect(site.page.locator("[data-of^=y_psnr]")).to_have_text([f"{one.scores['y_psnr']:.2f}" for one in results])
 
 
 @pytest.mark.parametrize("name", ["basket_q9", "basket_simplified", "levi_simplified", "colours_q8"])

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     with progress_bar(len(decodes), "file", "scoring") as advance:
         if args.server:
             with client_with_bar(args.server) as client:
-                results = client.score(reference, decodes, options, advance)
+                results = client.score(reference, decodes, options, advance, args.name)
         else:
             for result in gauge3d.Scorer(reference, options, device_from(args)).score_all(decodes):
                 results.append(result)

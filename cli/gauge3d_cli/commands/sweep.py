@@ -95,7 +95,7 @@ def _run_manifest(args: argparse.Namespace) -> tuple[list[Row[Path]], SweepResul
     with progress_bar(len(rows), "file", "scoring") as advance:
         if args.server:
             with client_with_bar(args.server) as client:
-                return rows, client.sweep(rows, options, comparison, advance)
+                return rows, client.sweep(rows, options, comparison, advance, args.name)
         from gauge3d.sweep.local import run_sweep
 
         return rows, run_sweep(rows, options, comparison, device_from(args), advance)

@@ -30,7 +30,7 @@ _UPLOAD_PAUSES = (0.25, 1, 3)
 _SUBMIT_PAUSES = (0.25, 1, 3, 5, 5, 5, 5, 5)
 _POLL_PAUSES = (1,) * 30  # An accepted job outlasts a restart of the server.
 _POLL_SECONDS = 30
-_ABOUT_A_SWEEP = ("id", "status", "progress", "error", "jobs", "contents", "codecs", "created_at", "reason")
+_ABOUT_A_SWEEP = ("id", "name", "status", "progress", "error", "jobs", "contents", "codecs", "created_at", "reason")
 
 Stored = dict[str, str]
 Progress = Callable[[int], None]
@@ -62,14 +62,16 @@ class Client:
         distorted: Iterable[Source],
         options: Options | None = None,
         on_progress: Progress | None = None,
+        name: str | None = None,
     ) -> list[Result]:
         """One result for each file of `distorted`, in order; a bad one gets a result with an `error`.
 
         `on_progress` is told how many have been done so far. A bad reference or option raises InputError.
+        `name`, such as a commit, is what the server's lists call the job.
         """
         sources = [distorted] if isinstance(distorted, str | PathLike | Textured) else list(distorted)
         first, *others = self._upload_all([reference, *sources])
-        request = self._fields(options) | {"reference": _sent(first)}
+        request: dict[str, Any] = self._fields(options) | {"reference": _sent(first), "name": name}
         files = [file for file in others if not isinstance(file, InputError)]
 
         # With nothing else to send, the reference stands in, so that it is still checked and described.
@@ -101,6 +103,7 @@ class Client:
         options: Options | None = None,
         comparison: Comparison | None = None,
         on_progress: Progress | None = None,
+        name: str | None = None,
     ) -> SweepResults:
         """The results of a sweep over the rows of `read_manifest`, as `run_sweep` gives them."""
         comparison = comparison or Comparison()
@@ -108,7 +111,7 @@ class Client:
         anchors_of(rows, comparison)
         paths = list(dict.fromkeys(path for row in rows for path in _files_of(row).values()))
         stored = dict(zip(paths, map(_sent, self._upload_all(paths)), strict=True))
-        request = self._fields(options) | vars(comparison)
+        request = self._fields(options) | vars(comparison) | {"name": name}
         request["baseline"] = comparison.baseline and as_baseline(comparison.baseline)
         request["rows"] = [_row_fields(row, stored) for row in rows]
         sweep = self._submit("/v1/sweeps", request)

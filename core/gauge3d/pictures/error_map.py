@@ -4,7 +4,6 @@ import io
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
@@ -13,10 +12,10 @@ from matplotlib.figure import Figure
 from gauge3d.formats.ply import write_ply
 from gauge3d.formats.source import Source
 from gauge3d.pictures.render import camera_for, render
+from gauge3d.pictures.shapes import scale_top
 from gauge3d.scoring import Scorer
 
 _DPI = 100
-_TOP_PERCENTILE = 99  # A few outliers would otherwise leave the rest dark.
 _MARGIN, _TITLE, _LEGEND = 20, 40, 110  # Pixels.
 
 
@@ -32,7 +31,7 @@ class ErrorMapper:
     def draw(self, distorted: Source) -> dict[str, bytes]:
         """The map in each of MEDIA_TYPES."""
         errors = self._scorer.local_errors(distorted, self._kind)
-        top = float(np.percentile(errors.values, _TOP_PERCENTILE) or errors.values.max() or 1)
+        top = scale_top(errors.values)
         scale = ScalarMappable(Normalize(0, top), colormaps["viridis"])
         heat = errors.geometry.painted(scale.to_rgba(errors.values, bytes=True)[:, :3])
         with tempfile.TemporaryDirectory() as folder:

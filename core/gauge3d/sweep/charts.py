@@ -1,5 +1,6 @@
 """A sweep's figures, one column of a paper wide: rate-distortion curves, and scores over a sequence's frames."""
 
+import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -39,8 +40,8 @@ class _Style(NamedTuple):
     def stroke(self, places: Sequence[Place], role: str = "") -> Stroke:
         return Stroke(places, self.color, 1.2, (3.5, 2) if self.earlier else (), role)
 
-    def mark(self, place: Place, title: str = "") -> Mark:
-        return Mark(place, self.corners, self.color, self.earlier, title)
+    def mark(self, place: Place, title: str = "", point: str = "") -> Mark:
+        return Mark(place, self.corners, self.color, self.earlier, title, point)
 
 
 class _Series(NamedTuple):
@@ -49,6 +50,7 @@ class _Series(NamedTuple):
     style: _Style
     values: list[Place]
     titles: Sequence[str] = ()
+    points: Sequence[str] = ()  # For each mark: its content, codec and rate and whether it is the baseline's, as JSON.
     tag: str = ""
 
 
@@ -86,7 +88,8 @@ def _rate_distortion(content: str, curves: dict[_Style, Sequence[CurvePoint]], s
             for p in points
         )
         titles = [f"{style.name} {tag}: {y:{SCORES[score].format}} at {x:.4g} {unit}" for x, y, tag in marks]
-        series.append(_Series(style, [(math.log10(x), y) for x, y, _ in marks], titles))
+        about = [json.dumps([content, points[0]["codec"], tag, style.earlier]) for _, _, tag in marks]
+        series.append(_Series(style, [(math.log10(x), y) for x, y, _ in marks], titles, about))
     label = f"{score} against {summary.bits(rate)}"
     return _plot(content, label, score, f"{rate.removesuffix('s')} rate ({unit})", series, _log_ticks)
 
@@ -128,7 +131,7 @@ def _plot(content: str, label: str, score: str, x_title: str, series: list[_Seri
     for line in series:
         places = [(to_x(x), to_y(y)) for x, y in line.values]
         drawing.strokes.append(line.style.stroke(places, "curve"))
-        drawing.marks += map(line.style.mark, places, line.titles)
+        drawing.marks += map(line.style.mark, places, line.titles, line.points)
         if line.tag:
             drawing.marks.append(line.style.mark(places[-1]))
         if line.tag and all(abs(places[-1][1] - y) >= FONT_SIZE - 1 for y in tagged):

@@ -29,13 +29,14 @@ class Stroke(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A regular polygon. `title` shows when a pointer rests on it."""
+    """A regular polygon. `title` shows when a pointer rests on it, and `point` tells the web page what it marks."""
 
     place: Place
     corners: int
     color: str
     hollow: bool = False
     title: str = ""
+    point: str = ""
 
     @property
     def outline(self) -> list[Place]:
@@ -78,6 +79,7 @@ def to_svg(drawing: Drawing) -> str:
         parts.append(f'<polyline points="{_listed(stroke.places)}" {look}/>')
     for mark in drawing.marks:
         look = f'fill="{"#fff" if mark.hollow else mark.color}" stroke="{mark.color}" stroke-width="0.8"'
+        look += f' data-point="{escape(mark.point)}"' * bool(mark.point)
         title = f"<title>{_xml(mark.title)}</title>" * bool(mark.title)
         parts.append(f'<polygon points="{_listed(mark.outline)}" {look}>{title}</polygon>')
     for text in drawing.texts:

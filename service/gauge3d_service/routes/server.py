@@ -1,12 +1,15 @@
 """What this server has, and whether it is well."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter
 
 from gauge3d import __version__
-from gauge3d.metrics import ERROR_MAPS, METRICS, SCORES
+from gauge3d.metrics import ERROR_MAPS, MAPS, METRICS, SCORES
+from gauge3d.options import OPTIONS
+from gauge3d.sweep.outputs import SERVED
 from gauge3d_models.catalog import DEFAULT_MODELS, list_models
 from gauge3d_service.backend import UseBackend
 from gauge3d_service.problems import RequestError
@@ -23,7 +26,7 @@ def get_workers(backend: UseBackend) -> dict[str, list[WorkerInfo]]:
 
 @router.get("/v1/metrics")
 def get_metrics() -> dict[str, Any]:
-    """The metrics that a job may ask for, the facts about each score, and the metric that each error map shows."""
+    """The metrics, the facts about each score and option, each error map's metric, and the files of a sweep."""
     metrics = [
         {"name": name, "version": info.version, "needs": info.needs, "default": info.default}
         | {"scores": [score.key for score in info.scores], "options": [option.name for option in info.options]}
@@ -31,7 +34,13 @@ def get_metrics() -> dict[str, Any]:
         for name, info in METRICS.items()
     ]
     scores = {key: asdict(score) for key, score in SCORES.items()}
-    return {"metrics": metrics, "scores": scores, "error_maps": ERROR_MAPS}
+    options = {
+        name: {"type": "file" if option.type is Path else option.type.__name__}
+        | {fact: getattr(option, fact) for fact in ("help", "default", "choices", "repeatable")}
+        for name, option in OPTIONS.items()
+    }
+    lists = {"error_maps": ERROR_MAPS, "maps": MAPS, "sweep_files": list(SERVED)}
+    return {"metrics": metrics, "scores": scores, "options": options, **lists}
 
 
 @router.get("/v1/models")

@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any, get_type_hints
@@ -18,14 +18,15 @@ from gauge3d.errors import check_choice
 from gauge3d.sweep import outputs, report, summary
 from gauge3d.sweep.analysis import analyse, anchors_of
 from gauge3d.sweep.baseline import as_baseline
-from gauge3d.sweep.plan import ROW_OPTIONS, Comparison, check_rows
+from gauge3d.sweep.plan import ROW_OPTIONS, Comparison, check_rows, grouped
 from gauge3d.sweep.results import RULES, SweepResults
 from gauge3d_service.admission import IdempotencyKey
 from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.guard import media_type
-from gauge3d_service.polling import Page, Wait, deadline_in, settled
+from gauge3d_service.listing import Page
+from gauge3d_service.polling import Wait, deadline_in, settled
 from gauge3d_service.problems import ProblemDocument, RequestError
-from gauge3d_service.submission import OPTION_FIELDS, FileReference, check_options, refuse_query
+from gauge3d_service.submission import NAME_FIELD, OPTION_FIELDS, FileReference, check_options, refuse_query
 from gauge3d_workers.store.jobs import JobNotFoundError
 from gauge3d_workers.store.records import Progress, Status
 from gauge3d_workers.store.sweeps import Outline, Plan, SweepNotFoundError, split
@@ -71,6 +72,7 @@ SweepRequest: Any = create_model(
     "SweepRequest",
     __config__=_EXACT,
     rows=Annotated[list[RowRequest], Field(min_length=1)],
+    name=NAME_FIELD,
     **_COMPARISON,
     **OPTION_FIELDS,
 )
@@ -82,6 +84,7 @@ class Sweep(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     id: str
+    name: str | None
     status: Status
     progress: Progress
     error: ProblemDocument | None = None
@@ -98,12 +101,29 @@ class SweepList(BaseModel):
     next_cursor: str | None
 
 
+class Decode(BaseModel):
+    """A row of a sweep, and which result of which job it is."""
+
+    content: str
+    codec: str
+    rate: str
+    frame: int | None
+    job: str
+    result: int
+
+
+def _analysed(backend: Backend, sweep_id: str, comparison: Comparison | None = None) -> SweepResults:
+    plan, outline = backend.sweeps.plan(sweep_id), backend.sweeps.outline(sweep_id)
+    results = backend.sweeps.results(plan, outline, backend.jobs.states(list(outline.jobs)))
+    if comparison is None:
+        return analyse(plan.rows, results, plan.comparison, plan.rules)
+    return analyse(plan.rows, results, replace(comparison, method=plan.comparison.method))
+
+
 @lru_cache(maxsize=4)
 def _analysis(backend: Backend, sweep_id: str) -> SweepResults:
     """The results of a sweep whose jobs have all ended, which never change."""
-    plan, outline = backend.sweeps.plan(sweep_id), backend.sweeps.outline(sweep_id)
-    results = backend.sweeps.results(plan, outline, backend.jobs.states(list(outline.jobs)))
-    return analyse(plan.rows, results, plan.comparison, plan.rules)
+    return _analysed(backend, sweep_id)
 
 
 @lru_cache(maxsize=4096)
@@ -124,7 +144,7 @@ def _present(backend: Backend, sweep_id: str, outline: Outline, with_results: bo
         completed=sum(state.progress.total if state.error else state.progress.completed for state in present),
         failed=sum(state.progress.total if state.error else state.progress.failed for state in present),
     )
-    about = outline.model_dump(include={"contents", "codecs", "created_at"})
+    about = outline.model_dump(include={"name", "contents", "codecs", "created_at"})
     about |= {"id": sweep_id, "progress": progress, "jobs": list(outline.jobs)}
     if not all(state.finished for state in present):
         return Sweep(status="running" if any(state.started_at for state in present) else "queued", **about)
@@ -145,10 +165,11 @@ def _plan(request: BaseModel, backend: Backend) -> Plan:
             to_json(given["baseline"])
         except PydanticSerializationError:
             raise InputError("the baseline has text that is not valid Unicode", "invalid_baseline") from None
+    title = options.pop("name", None) or None
     check_options(options, backend)
     for row in rows:
         row["options"] = {name: row.pop(name) for name in ROW_OPTIONS if name in row}
-    plan = Plan(rows=rows, options=options, comparison=Comparison(**given), rules=RULES)
+    plan = Plan(rows=rows, options=options, comparison=Comparison(**given), name=title, rules=RULES)
     check_rows(plan.rows)
     for own in {repr(row.options): row.options for row in plan.rows if row.options}.values():
         check_options(options | dict(own), backend)
@@ -179,12 +200,16 @@ def create_sweep(
 
 @router.get("")
 def list_sweeps(page: Annotated[Page, Query()], backend: UseBackend, team: Team) -> SweepList:
-    """Sweeps, newest first."""
-    ids, next_cursor = page.of(team, backend.sweeps.newest)
-    sweeps = []
-    for sweep_id in ids:
+    """Sweeps, newest first. With `search`, a page may be short or empty although more follow."""
+
+    def find(sweep_id: str) -> Sweep | None:
         with suppress(SweepNotFoundError):
-            sweeps.append(_present(backend, sweep_id, backend.sweeps.outline(sweep_id), with_results=False))
+            outline = backend.sweeps.outline(sweep_id)
+            if page.matches([sweep_id, outline.name, *outline.contents, *outline.codecs]):
+                return _present(backend, sweep_id, outline, with_results=False)
+        return None
+
+    sweeps, next_cursor = page.of(team, backend.sweeps.newest, find)
     return SweepList(sweeps=sweeps, next_cursor=next_cursor)
 
 
@@ -199,18 +224,44 @@ async def get_sweep(id: str, poll: Annotated[Wait, Query()], backend: UseBackend
     return await run_in_threadpool(_present, backend, id, outline, True)
 
 
+@router.get("/{id}/decodes")
+def list_decodes(id: str, backend: UseBackend, team: Team) -> dict[str, list[Decode]]:
+    """Where each row's result and error maps are, in the order of the sweep's points and their frames."""
+    jobs, rows = backend.sweeps.get(team, id).jobs, backend.sweeps.plan(id).rows
+    places = {number: (job, result) for job, numbers in jobs.items() for result, number in enumerate(numbers)}
+    decodes = [
+        Decode(content=row.content, codec=row.codec, rate=row.rate, frame=row.frame, job=job, result=result)
+        for number, row in enumerate(rows)
+        for job, result in [places[number]]
+    ]
+    points = grouped(decodes, lambda decode: (decode.content, decode.codec, decode.rate)).values()
+    return {"decodes": [decode for own in points for decode in sorted(own, key=lambda each: each.frame or 0)]}
+
+
 @router.get("/{id}/report", response_class=HTMLResponse)
-def get_report(id: str, backend: UseBackend, team: Team, file: str = "report.html") -> Response:
+def get_report(
+    id: str,
+    backend: UseBackend,
+    team: Team,
+    file: str = "report.html",
+    baseline: Annotated[str | None, Query(description="The id of a sweep to compare with, without gates.")] = None,
+    anchor: Annotated[str | None, Query(description="One codec of that sweep to compare every codec with.")] = None,
+) -> Response:
     """The HTML report of a sweep that has succeeded, or another of the files that `gauge3d sweep` writes."""
     check_choice("file", file, list(outputs.SERVED))
-    sweep = _present(backend, id, backend.sweeps.get(team, id), with_results=True)
-    if sweep.error:
-        raise InputError(sweep.error.detail, sweep.error.code)
-    if not sweep.model_extra:
-        raise RequestError(409, "no_report", f"sweep {id} is {sweep.status}, so it has no report")
+    if anchor is not None and baseline is None:
+        raise InputError("anchor: it names a codec of the baseline, so give baseline too", "invalid_request")
+    for sweep_id in [id] if baseline is None else [id, baseline]:
+        sweep = _present(backend, sweep_id, backend.sweeps.get(team, sweep_id), with_results=False)
+        if sweep.status not in ("succeeded", "failed"):
+            raise RequestError(409, "no_report", f"sweep {sweep_id} is {sweep.status}, so it has no report")
+    if baseline is None:
+        results = _analysis(backend, id)
+    else:
+        results = _analysed(backend, id, Comparison(anchor, baseline=_analysed(backend, baseline, Comparison())))
     content_type, write = outputs.SERVED[file]
     headers = {"Content-Security-Policy": report.POLICY, "X-Content-Type-Options": "nosniff"}
-    return Response(write(_analysis(backend, id)), headers=headers, media_type=content_type)
+    return Response(write(results), headers=headers, media_type=content_type)
 
 
 @router.post("/{id}/cancel")

@@ -8,29 +8,29 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from io import BytesIO
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from redis import RedisError
 
 from gauge3d import Gauge3dError, InputError, Options, Result
-from gauge3d.errors import problem
 from gauge3d.formats.loading import Input
 from gauge3d.formats.source import NamedFile
 from gauge3d.scoring import Scorer
 from gauge3d_models.catalog import ModelError, find_models
 from gauge3d_workers.runtime.attempts import Attempts
 from gauge3d_workers.runtime.downloads import Downloads
+from gauge3d_workers.runtime.drawing import draw_input, draw_map, stored_drawing
 from gauge3d_workers.runtime.references import Reference, References
 from gauge3d_workers.runtime.reuse import ResultCache, with_names
 from gauge3d_workers.runtime.stats import Stats
 from gauge3d_workers.settings import Settings
-from gauge3d_workers.store.files import NO_ROOM, FileStore
+from gauge3d_workers.store.files import FileStore
 from gauge3d_workers.store.identity import alias, identity
 from gauge3d_workers.store.jobs import JobNotFoundError
 from gauge3d_workers.store.leases import SupersededError
-from gauge3d_workers.store.records import State, StoredFile, Work, file_name
+from gauge3d_workers.store.records import ROLES, State, StoredFile, Work, file_name
 from gauge3d_workers.store.stores import StoreError
 
 _TURN_SECONDS = 5  # No file is taken after this, since points say little of what a mesh costs.
@@ -102,15 +102,7 @@ class Turn:
         sources = self._sources(setup)
         if (first := next(sources, None)) is None:
             return
-        reference = self._kit.references.get(setup, lambda: self._prepare(options))
-        self._room += self._kit.settings.batch_points // max(reference.points, 1) - 1
-        self._deadline = time.monotonic() + _TURN_SECONDS
-        self._prepared = True
-        if self._state.suspect:
-            self._kit.attempts.mark_prepared(self._first, self._attempt)
-        else:
-            self._when_slow.start()
-        for result in self._compute(reference.scorer, chain([first], sources)):
+        for result in self._compute(options, setup, chain([first], sources)):
             item = self._pending.popleft()
             self._store(item, result)
             self._kit.results.put(item.identity, result)
@@ -151,7 +143,7 @@ class Turn:
         if not (start := state.progress.completed):
             self._kit.stats.spent("queue", max(0, (datetime.now(UTC) - state.created_at).total_seconds()))
         files = work.distorted[start:]
-        identities = [identity(setup, alias("distorted", file), work.error_map) for file in files]
+        identities = [identity(setup, alias("distorted", file), work.drawing) for file in files]
         known = [result if self._is_whole(result) else None for result in self._kit.results.get(identities)]
         rows = zip(files, identities, known, strict=True)
         return [_Item(job_id, index, *row) for index, row in enumerate(rows, start)]
@@ -187,35 +179,35 @@ class Turn:
         options = work.options | {"model": models}
         return options, identity(work.team, alias("reference", work.reference), aliased, weights)
 
-    def _prepare(self, options: dict[str, Any]) -> Reference:
+    def _with_files(self, options: dict[str, Any]) -> Options:
         options = options | {role: self._source(role, file) for role, file in self._work.option_files.items()}
-        settings = Options(**options)
-        reference = Input(self._source("reference", self._work.reference), "reference", settings.reading)
-        scorer = Scorer(reference, settings, self._kit.settings.device)
+        return Options(**options)
+
+    def _prepare(self, options: Options) -> Reference:
+        reference = Input(self._source("reference", self._work.reference), "reference", options.with_preset().reading)
+        scorer = Scorer(reference, options, self._kit.settings.device)
         return Reference(scorer, reference.describe()["points"])
 
-    def _compute(self, scorer: Scorer, sources: Iterator[NamedFile]) -> Iterator[Result]:
-        if (kind := self._work.error_map) is not None:
-            return (self._draw(scorer, source, kind) for source in sources)
+    def _compute(self, options: dict[str, Any], setup: str, sources: Iterator[NamedFile]) -> Iterator[Result]:
+        work, stored = self._work, partial(stored_drawing, self._kit.files, self._work.team)
+        if work.error_map in ROLES:
+            reading = self._with_files(options).with_preset().reading
+            return (stored(partial(draw_input, source, work.error_map, reading)) for source in sources)
+        reference = self._kit.references.get(setup, lambda: self._prepare(self._with_files(options)))
+        scorer = reference.scorer
+        self._room += self._kit.settings.batch_points // max(reference.points, 1) - 1
+        self._deadline = time.monotonic() + _TURN_SECONDS
+        self._prepared = True
+        if self._state.suspect:
+            self._kit.attempts.mark_prepared(self._first, self._attempt)
+        else:
+            self._when_slow.start()
+        if work.error_map is not None:
+            original = partial(self._source, "reference", work.reference)
+            return (stored(partial(draw_map, work, scorer, original, source)) for source in sources)
         if self._state.suspect:
             return (result for source in sources for result in scorer.score_all([source]))
         return scorer.score_all(sources)
-
-    def _draw(self, scorer: Scorer, distorted: NamedFile, kind: str) -> Result:
-        """A result whose one detail is the hashes under which the error map's files are stored."""
-        from gauge3d.pictures.error_map import ErrorMapper
-
-        try:
-            drawn = ErrorMapper(scorer, self._source("reference", self._work.reference), kind).draw(distorted)
-        except InputError as error:
-            return Result({}, {}, error=error.to_problem())
-        try:
-            stored = {form: self._kit.files.add(self._work.team, BytesIO(content)) for form, content in drawn.items()}
-        except OSError as error:
-            if error.errno not in NO_ROOM:
-                raise
-            return Result({}, {}, error=problem(507, "disk_full", "the server has no room for the error map"))
-        return Result({}, {}, details={"error_map": stored})
 
     def _is_whole(self, result: Result | None) -> bool:
         drawn = result.details.get("error_map", {}).values() if result else ()

@@ -83,7 +83,7 @@ class JobStore:
         created, now = [], time.time()
         for turn, work in enumerate(works, self.lines.current_round(works[0].team) + 1):
             job_id, number = self.new_id()
-            group = identity(work.team, alias("reference", work.reference), work.options, work.error_map)
+            group = identity(work.team, alias("reference", work.reference), work.options, work.drawing)
             progress = Progress(total=len(work.distorted))
             state = State(team=work.team, number=number, group=group, round=turn, progress=progress)
             pipe.hset(keys.job(job_id), mapping={"format": FORMAT, "work": work.model_dump_json()})

@@ -16,6 +16,8 @@ FORMAT = 1
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 
+ROLES = ("reference", "distorted")
+
 
 class StoredFile(BaseModel):
     """A file in the store, and what its user calls it."""
@@ -47,7 +49,14 @@ class Work(BaseModel):
     reference: StoredFile
     distorted: list[StoredFile]
     options: dict[str, Any] = {}
+    name: str | None = None  # What its user calls it, such as a commit.
     error_map: str | None = None  # The kind to draw in place of scoring. Such a job is not listed.
+    for_viewer: bool = False  # Whether to draw it as a shape. Its kind may then also be one of ROLES.
+
+    @property
+    def drawing(self) -> str | None:
+        """What is drawn, as a part of an identity."""
+        return f"shape of {self.error_map}" if self.for_viewer else self.error_map
 
     @property
     def option_files(self) -> dict[str, StoredFile]:

@@ -5,8 +5,10 @@ It is the hash `gauge3d:sweep:ID`, with the fields `format`, `outline` and `plan
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -33,6 +35,7 @@ class Plan(BaseModel):
     rows: list[Row[StoredFile]]
     options: dict[str, Any]
     comparison: Comparison
+    name: str | None = None
     rules: int = 1  # The edition to analyse it by; see `results.RULES`. The first is not written in the record.
 
     def work(self, team: str, numbers: list[int]) -> Work:
@@ -45,6 +48,7 @@ class Outline(BaseModel):
     """What is needed to follow a sweep. `jobs` gives the numbers of each job's rows."""
 
     team: str
+    name: str | None = None
     jobs: dict[str, list[int]]
     contents: list[str]
     codecs: list[str]
@@ -69,6 +73,7 @@ class SweepStore:
         job_ids = [job_id for job_id, _ in self._jobs.stage(pipe, works, in_sweep=True)]
         outline = Outline(
             team=team,
+            name=plan.name,
             jobs=dict(zip(job_ids, shares, strict=True)),
             contents=list(dict.fromkeys(row.content for row in plan.rows)),
             codecs=list(dict.fromkeys(row.codec for row in plan.rows)),
@@ -94,6 +99,20 @@ class SweepStore:
 
     def newest(self, team: str, count: int, before: int | None) -> list[tuple[str, int]]:
         return newest(self._redis, keys.sweeps_of(team), count, before)
+
+    def owners(self, team: str) -> Callable[[str, int], str | None]:
+        """A function from a job's id and number to its sweep, which took its own number just after its jobs."""
+        jobs_of = cache(lambda sweep_id: self.outline(sweep_id).jobs)
+
+        def owner(job_id: str, number: int) -> str | None:
+            if self._redis.zscore(keys.LONE_JOBS, job_id) is None:
+                for sweep_id in self._redis.zrangebyscore(keys.sweeps_of(team), number, "+inf", start=0, num=8):
+                    with suppress(SweepNotFoundError):
+                        if job_id in jobs_of(sweep_id):
+                            return str(sweep_id)
+            return None
+
+        return owner
 
     def results(self, plan: Plan, outline: Outline, states: dict[str, State | None]) -> list[Result]:
         """A result for each row of a sweep whose jobs have ended."""
