@@ -14,10 +14,14 @@ from gauge3d.metrics import METRICS, by_module, gauge, load_module
 from gauge3d.metrics.mpeg.comparison import Comparer
 from gauge3d.metrics.mpeg.conditions import Conditions
 from gauge3d.metrics.mpeg.peak import spacing_range
+from gauge3d.metrics.samples import sample_scenes
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import OPTIONS
+from gauge3d.render import splats
+from gauge3d.render.camera_files import header_cameras
 from gauge3d.render.cameras import cameras_around
 from gauge3d.render.raster import draw
+from gauge3d.render.similarity import compare_images
 from gauge3d.render.tiles import model_of
 from gauge3d.spatial import batches, shortlists
 from gauge3d.spatial.batch_search import nearest_rows
@@ -76,6 +80,16 @@ def exercise_far_searches(device, count):
     return [errors, *(device.download(array).tolist() for array in found)]
 
 
+def exercise_splats(device, count):
+    """Two views, of which one is drawn in layers, and their likeness."""
+    reference, distorted = sample_scenes((), np.float32, count, min(count // 4, 300))
+    camera = header_cameras(reference.camera_lines)[1]
+    first = splats.draw_splats(device, splats.splat_model(device, reference), camera)
+    with patch.object(splats, "_MOST_LISTED", count // 8):
+        second = splats.draw_splats(device, splats.splat_model(device, distorted), camera)
+    return [device.download(first).tolist(), device.download(second).tolist(), compare_images(device, first, second)]
+
+
 def exercise_kernels(device, count=300):
     """Launch every kernel on a device, and give all the numbers that come of it."""
     numbers = {}
@@ -89,7 +103,7 @@ def exercise_kernels(device, count=300):
 
     for module, metrics in by_module(METRICS).items():
         on_meshes = any("faces" in METRICS[metric].needs for metric in metrics)
-        if module != "gauge":
+        if module not in ("gauge", "views"):
             pair = awkward_meshes(count, near=module == "ibsm") if on_meshes else awkward_pair(count)
             measure(pair, module, metrics)
     with patch.object(gauge, "choose_centres", partial(gauge.choose_centres, most=count // 8)):
@@ -109,5 +123,6 @@ def exercise_kernels(device, count=300):
     numbers["spacing"] = spacing_range(device, comparer.reference.index.forest)
     shared = reference.nearest_in(distorted, 35), *reference.frames(5)
     numbers["neighbourhoods"] = [device.download(array).tolist() for array in shared]
+    numbers["splats"] = exercise_splats(device, count)
     numbers["far searches"] = exercise_far_searches(device, count)
     return numbers

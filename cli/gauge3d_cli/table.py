@@ -45,6 +45,8 @@ def _about(result: Result) -> list[str]:
         if "peak_source" in details:
             title = "reflectance peak" if metric == "reflectance" else "peak"
             lines.append(f"{title}: {details['peak']:.9g} ({details['peak_source']})")
+        if "camera_source" in details:
+            lines.append(f"cameras: {len(details['by_view'])} ({details['camera_source']}), {details['image_size']}")
         if "normals" in details:
             lines.append(f"normals: {details['normals']}")
     lines += [f"skipped {metric}: {reason}" for metric, reason in result.skipped.items()]

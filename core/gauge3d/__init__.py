@@ -1,4 +1,4 @@
-"""Quality scores for compressed point clouds and meshes.
+"""Quality scores for compressed point clouds, meshes and Gaussian splats.
 
 Names load on first use, so that the command and the API process start without NumPy, Numba or torch.
 """
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gauge3d.geometry.base import Geometry
     from gauge3d.geometry.cloud import PointCloud
     from gauge3d.geometry.mesh import Mesh
+    from gauge3d.geometry.splats import Splats
     from gauge3d.scoring import Scorer, score
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Result",
     "Results",
     "Scorer",
+    "Splats",
     "Textured",
     "__version__",
     "read",
@@ -46,6 +48,7 @@ _HOMES = {
     "read": "formats",
     "Scorer": "scoring",
     "score": "scoring",
+    "Splats": "geometry.splats",
     "Textured": "formats.source",
 }
 

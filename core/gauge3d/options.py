@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from gauge3d.errors import InputError
-from gauge3d.formats.reading import GLTF_COLORS, MeshReading, Reading, standard_box, standard_columns, standard_numbers
+from gauge3d.formats.reading import (
+    GLTF_COLORS,
+    MeshReading,
+    Reading,
+    standard_box,
+    standard_columns,
+    standard_numbers,
+    standard_size,
+)
 from gauge3d.metrics import METRIC_OPTIONS, METRICS
 from gauge3d.metrics.facts import Option
 
@@ -71,6 +79,7 @@ class Options(_Keywords):  # type: ignore[misc]
             object.__setattr__(self, name, option.checked(getattr(self, name)))
         object.__setattr__(self, "columns", standard_columns(self.columns))
         object.__setattr__(self, "box", standard_box(self.box))
+        object.__setattr__(self, "image_size", standard_size(self.image_size))
         object.__setattr__(self, "ibsm_rotation", standard_numbers("ibsm_rotation", self.ibsm_rotation, 3))
 
     @property

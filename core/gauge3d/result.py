@@ -63,4 +63,6 @@ class Results(list[Result]):
 def _replace(value: Any, old: object, new: object) -> Any:
     if isinstance(value, dict):
         return {key: _replace(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replace(item, old, new) for item in value]
     return new if value == old else value

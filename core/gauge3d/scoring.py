@@ -24,7 +24,7 @@ from gauge3d.geometry.overlap import check_overlap, have_one_shape, note_collaps
 from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.geometry.strays import find_strays
 from gauge3d.metrics import MAPS, METRICS, by_module, load_module, options_of
-from gauge3d.metrics.base import LocalErrors, Measurement, Prepared
+from gauge3d.metrics.base import LocalErrors, Measurement, Prepared, WorstView
 from gauge3d.metrics.choosing import Choice, default_metrics, vdmc_metrics
 from gauge3d.metrics.facts import Option
 from gauge3d.metrics.modelled import chosen_models
@@ -67,7 +67,7 @@ def score(
 ) -> Result | Results:
     """Score a distorted input against its reference, or a batch of them.
 
-    An input is a path, a `PointCloud`, a `Mesh`, or an (n, 3) array or tensor. A batch is a list of inputs, or has
+    An input is a path, a `Geometry`, or an (n, 3) array or tensor. A batch is a list of inputs, or has
     shape (clouds, n, 3), and gives `Results`. It takes one reference for all its inputs, or a batch of as many.
 
     `options` are the fields of `Options`. Bad input raises `InputError`, except that in a batch a bad pair gets a
@@ -125,7 +125,8 @@ class Scorer:
             if geometry.kind != "mesh" and (vdmc or self._options.box):
                 raise InputError("it is not a mesh, as `box` and the preset vdmc need", "missing_attribute")
             subject = Subject(geometry, self._device, sampling=self._sampling)
-            self._strays = None if vdmc else find_strays(geometry)
+            by_views = geometry.kind == "splats" and set(self._options.metrics or ()) <= {"views"}
+            self._strays = None if vdmc or by_views else find_strays(geometry)
             if self._strays:
                 subject.leave_out(self._strays)
                 self._reference.notes.append(self._strays.note(name, geometry.kind))
@@ -173,6 +174,15 @@ class Scorer:
 
     def local_errors(self, distorted: Source, kind: str) -> LocalErrors:
         """Where an input differs from the reference. `kind` is a key of `MAPS`, which a metric in use must make."""
+        if kind == "views":
+            raise InputError("the views map is only a picture, with no values for points", "invalid_option")
+        return self._mapped(distorted, kind, lambda prepared, subject: prepared.local_errors(subject, kind))
+
+    def worst_view(self, distorted: Source) -> WorstView:
+        """The view in which a scene of splats differs most from the reference."""
+        return self._mapped(distorted, "views", lambda prepared, subject: prepared.worst_view(subject))
+
+    def _mapped(self, distorted: Source, kind: str, make: Callable[[Prepared, Subject], Outcome]) -> Outcome:
         check_choice("error map", kind, tuple(MAPS))
         makers = (name for name in self._choice.metrics if kind in METRICS[name].error_maps)
         metric, file = next(makers, MAPS[kind]), self.load(distorted, "distorted")
@@ -182,7 +192,7 @@ class Scorer:
         subject = self._load(file)
         Choice([metric], True).check_attributes(subject.geometry, file.name, self._geometry, self._reference.name)
         with blame(file.name):
-            return self._prepared[METRICS[metric].module].local_errors(_as_seen_by(metric, subject), kind)
+            return make(self._prepared[METRICS[metric].module], _as_seen_by(metric, subject))
 
     def _load(self, distorted: Input) -> Subject:
         subject = Subject(distorted.take(), self._device, self._box, self._sampling)

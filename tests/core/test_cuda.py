@@ -77,7 +77,7 @@ def test_scores_on_a_gpu_equal_the_cpus_from_any_thread_and_stream():
 
     reference = sample_cloud(300_000)
     distorted = gauge3d.PointCloud(reference.points[::2].astype(np.float64) // 2 * 2, reference.colors[::2] & 0xF8)
-    metrics = [name for name in METRICS if name not in ("reflectance", "tpdm", "tpdmvs")]
+    metrics = [name for name in METRICS if name not in ("reflectance", "tpdm", "tpdmvs", "views")]
     expected = gauge3d.score(reference, distorted, metrics, "cpu")
 
     def on_gpu(own_stream):

@@ -116,17 +116,3 @@ def test_one_gap_does_not_turn_row_numbers_into_coordinates(load):
 def test_one_odd_value_does_not_turn_a_kitti_scan_into_a_bitstream(load, channel, value):
     table = changed(np.column_stack([POINTS, COLORS[:, 0] / 255]), "<f4", channel, value)
     np.testing.assert_array_equal(load("scan.bin", table.tobytes()).points, table[:, :3])
-
-
-@pytest.mark.parametrize(
-    ("names", "dtype"),
-    [
-        ("x y z f_dc_0 f_dc_1 f_dc_2 opacity scale_0 scale_1 scale_2 rot_0 rot_1 rot_2 rot_3", "f4"),
-        ("packed_position packed_rotation packed_scale packed_color x", "u4"),
-    ],
-)
-def test_gaussian_splats_are_not_taken_for_bare_points(load, names, dtype):
-    content = writers.ply(named(names, np.ones((5, len(names.split()))), dtype))
-    with pytest.raises(InputError, match="Gaussian splats") as caught:
-        load("scene.ply", content)
-    assert caught.value.code == "unsupported_format"

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from gauge3d import Mesh, PointCloud
+from gauge3d import Mesh, PointCloud, Splats
 
 
 def _paint(points, random, noise):
@@ -72,5 +72,19 @@ def rings():
     return meshes
 
 
+def scenes():
+    """Splats of many shapes, seen from the fixed cameras, and a copy with every attribute quantised."""
+    random = np.random.RandomState(4)
+    arrays = [
+        random.normal(0, 1, (800, 3)),
+        random.normal(-2.3, 0.6, (800, 3)),
+        random.normal(0, 1, (800, 4)),
+        random.normal(1, 2, 800),
+        random.normal(0, 0.4, (800, 16, 3)),
+    ]
+    return [Splats(*(np.rint(array * steps) / steps for array in arrays)) for steps in (1024, 16)]
+
+
 PAIRS = {make.__name__: cache(make) for make in (voxels, scan, survey, rings)}
 CEILING_PAIRS = {"ruined": cache(ruined)}
+SPLAT_PAIRS = {"scenes": cache(scenes)}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gauge3d
 from gauge3d.metrics import METRICS
-from golden.pairs import CEILING_PAIRS, PAIRS
+from golden.pairs import CEILING_PAIRS, PAIRS, SPLAT_PAIRS
 
 FILE = Path(__file__).with_name("scores.json")
 # The point metrics of a mesh hang on the sampler's version too, which a baseline must share like the metric's own.
@@ -18,6 +18,7 @@ CASES = {metric: (metric, {}) for metric in METRICS} | {
     "msissm": ("msissm", {"model": "msissm-v1"}),
     "msissm-v2": ("msissm", {"model": "msissm-v2"}),
     "reflectance": ("reflectance", {"reflectance_peak": 65535}),
+    "views": ("views", {"image_size": "200x150"}),
 }
 
 
@@ -28,7 +29,8 @@ def version_of(case):
 def measure(case):
     """Its scores on each pair that has what it needs."""
     found, (metric, options) = {}, CASES[case]
-    for name, pair in (PAIRS | CEILING_PAIRS if case in ("gauge", "msissm-v2") else PAIRS).items():
+    pairs = PAIRS | CEILING_PAIRS if case in ("gauge", "msissm-v2") else SPLAT_PAIRS if case == "views" else PAIRS
+    for name, pair in pairs.items():
         try:
             result = gauge3d.score(*pair(), [metric], "cpu", **options)
             sampling = result.details[metric].get("samples", {}).get("sampling")

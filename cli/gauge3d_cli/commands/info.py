@@ -9,6 +9,7 @@ from gauge3d.errors import InputError
 from gauge3d.formats.loading import Input
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
+from gauge3d.geometry.splats import Splats
 from gauge3d.metrics.mpeg.peak import default_peak
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import READING_OPTIONS, Options
@@ -46,6 +47,8 @@ def run(args: argparse.Namespace) -> int:
         "bit_depth": _bit_depth(positions),
         "notes": geometry.notes(),
     }
+    if isinstance(geometry, Splats):
+        facts |= {"degree": geometry.degree, "cameras": len(geometry.camera_lines)}
     if args.json:
         print(json.dumps(facts, indent=1, allow_nan=False))
     else:
@@ -89,6 +92,8 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
     rows = {"file": facts["name"], "kind": facts["kind"], "points": "; ".join(points)}
     if is_mesh:
         rows["faces"] = f"{facts['faces']:,}; {kept['faces']:,} triangles after triangulating and welding"
+    if facts["kind"] == "splats":
+        rows |= {"harmonics": f"degree {facts['degree']}", "cameras": f"{facts['cameras']:,} in its header"}
     attributes = [name for name in ("color", "texture", "normals", "reflectance") if facts[name]]
     rows |= {
         "duplicates": f"{facts['duplicates']:,}",

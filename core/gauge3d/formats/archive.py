@@ -16,6 +16,7 @@ from gauge3d.formats import arrays
 from gauge3d.formats import file as files
 from gauge3d.formats.compression import plain_name
 from gauge3d.formats.declared import check_declared
+from gauge3d.formats.folders import SOG_META
 from gauge3d.formats.images import decode_image
 from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER, check_limit, malformed, truncated, unsupported
 from gauge3d.formats.loose import is_image, stem
@@ -38,6 +39,8 @@ _MODELS = (
     ".pts",
     ".npy",
     ".npz",
+    ".spz",
+    ".splat",
 )
 _TABLES = (".csv", ".txt", ".asc", ".bin")
 
@@ -50,7 +53,7 @@ def _damage() -> Iterator[None]:
         raise malformed(f"the zip is damaged: {error}") from None
 
 
-class _Members(SideFiles):
+class Members(SideFiles):
     def __init__(self, content: NDArray[np.uint8]) -> None:
         super().__init__()
         if b"PK\x05\x06" not in content[-(1 << 17) :].tobytes():
@@ -88,13 +91,14 @@ class _Members(SideFiles):
 
 
 def parse(file: files.File) -> Geometry:
-    archive = _Members(file.content)
+    archive = Members(file.content)
     names = list(archive.members)
     if names and all(name.endswith(".npy") for name in names):
         return arrays.parse_several({name[:-4].lower(): partial(archive.content, name) for name in names}, file.reading)
-    if isinstance(file.side_files, _Members):
+    if isinstance(file.side_files, Members):
         raise unsupported("a zip within a zip is not read")
     models = [name for name in names if plain_name(name).lower().endswith(_MODELS)]
+    models = models or [name for name in names if posixpath.basename(name) == SOG_META]
     models = models or [name for name in names if plain_name(name).lower().endswith(_TABLES)]
     if len(models) != 1:
         raise unsupported(f"a zip must hold one model, but this has {', '.join(models)[:200] or 'none'}")

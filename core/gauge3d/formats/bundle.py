@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gauge3d.errors import InputError, blame
 from gauge3d.formats import compression
+from gauge3d.formats.folders import members_of
 from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER, check_limit
 from gauge3d.formats.loose import is_image
 from gauge3d.formats.side_files import Folder, gltf_files, image_file, ply_images, read_materials, statement
@@ -18,11 +19,13 @@ _LIBRARY = re.compile(rb"mtllib[ \t][^\r\n]*")
 def bundle(path: Path) -> bytes | None:
     """A zip of an OBJ, PLY or `.gltf` with the files that it names, the same for the same files.
 
-    None for any other file, and for one that names nothing that is there: send those as they are, and what is wrong
-    with them is reported when they are read.
+    Likewise for the inputs of `folders`. None for any other file, and for one that names nothing that is there: send
+    those as they are, and what is wrong with them is reported when they are read.
     """
     suffix = Path(compression.plain_name(path.name)).suffix.lower()
     files = Folder(path.parent)
+    if (folder := bundle_folder(path)) is not None:
+        return folder
     try:
         if suffix not in (".obj", ".ply", ".gltf") or not path.is_file() or path.stat().st_size > MAX_BYTES:
             return None
@@ -47,6 +50,15 @@ def bundle(path: Path) -> bytes | None:
     except (OSError, InputError):
         return None
     return _zipped(members)
+
+
+def bundle_folder(path: Path) -> bytes | None:
+    """A zip of a SOG scene's files or of COLMAP's cameras, or None if the path names neither."""
+    try:
+        members = members_of(path)
+    except OSError:
+        return None
+    return _zipped(members) if members else None
 
 
 def bundle_with_image(path: Path, image: Path) -> bytes:

@@ -15,7 +15,7 @@ from gauge3d.geometry.colors import BULK
 Columns = Mapping[str, NDArray[Any]]
 Attributes = dict[str, Any]  # the arguments of `PointCloud`
 
-_SPLATS = ["opacity scale_0 rot_0", "f_dc_0 scale_0 rot_0", "packed_position packed_scale"]
+SPLAT_COLUMNS = ["opacity scale_0 rot_0", "f_dc_0 scale_0 rot_0", "packed_position packed_scale"]
 _SAMPLE = 4096
 _ROWS_IN_CACHE = 1 << 15
 
@@ -39,7 +39,7 @@ def side_by_side(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = None) -> Attributes:
     """The attributes among named columns. Those parsed from text take the types that their header `declared`."""
-    if find(columns, _SPLATS):
+    if find(columns, SPLAT_COLUMNS):
         raise splats_refusal()
     attributes: Attributes = {}
     for attribute, spellings in (NAMES | {"packed": PACKED}).items():
@@ -65,7 +65,7 @@ def by_name(columns: Columns, declared: Mapping[str, np.dtype[Any]] | None = Non
 
 def splats_refusal() -> InputError:
     return unsupported(
-        "this is a scene of Gaussian splats, which is not scored: its centres alone say nothing of how it looks"
+        "this is a scene of Gaussian splats, which are read only from PLY, compressed PLY, SPZ, SOG and .splat"
     )
 
 

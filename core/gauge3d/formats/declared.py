@@ -3,7 +3,7 @@
 import math
 import re
 
-from gauge3d.formats.limits import MAX_FACES, check_limit, check_points
+from gauge3d.formats.limits import MAX_FACES, MAX_SPLATS, check_limit, check_points
 
 _COUNT = rb"([0-9]{1,30})"
 _POINTS = (
@@ -12,15 +12,26 @@ _POINTS = (
     rb"\s*(?:ST)?[CN]{0,2}OFF\s*" + _COUNT + rb"\s+[0-9]+\s",
 )
 _PLY_FACES = rb"\s*ply\s.*?[\r\n][ \t]*element\s+face\s+" + _COUNT
+_PLY_SPLATS = _POINTS[0] + rb"\s.*?\s(?:rot_0|packed_rotation)\s"
 _NPY_SHAPE = rb"\x93NUMPY.*?'shape': *\(([0-9, ]{1,100})\)"
 
 
 def check_declared(head: bytes, name: str = "", size: int = 0) -> None:
     """`head` is the start of a file. Formats without a header also need its name and its size."""
     head = head.removeprefix(b"\xef\xbb\xbf")
+    check_limit(_declared_splats(head, name.lower(), size), MAX_SPLATS, "splats")
     check_points(max([1, *_declared_points(head, name.lower(), size)]))
     if faces := re.match(_PLY_FACES, head.partition(b"end_header")[0], re.IGNORECASE | re.DOTALL):
         check_limit(int(faces[1]), MAX_FACES, "faces")
+
+
+def _declared_splats(head: bytes, name: str, size: int) -> int:
+    if head.startswith(b"NGSP"):
+        return int.from_bytes(head[8:12], "little")
+    if name.endswith(".splat"):
+        return size // 32
+    found = re.match(_PLY_SPLATS, head.partition(b"end_header")[0], re.IGNORECASE | re.DOTALL)
+    return int(found[1]) if found else 0
 
 
 def _declared_points(head: bytes, name: str, size: int) -> list[int]:

@@ -47,5 +47,6 @@ def moved(geometry: Geometry, points: Any) -> Geometry:
         raise InputError("a coordinate is too large for float32", "too_large")
     if isinstance(geometry, Mesh):
         return geometry.changed(points=points)
-    assert isinstance(geometry, PointCloud)
+    if not isinstance(geometry, PointCloud):
+        raise InputError("it holds Gaussian splats, whose positions cannot be dequantised", "missing_attribute")
     return PointCloud(points, geometry.colors, geometry.normals, geometry.reflectance).add_notes(*geometry.notes())

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
 from gauge3d.formats import compression
+from gauge3d.formats.bundle import bundle_folder
 from gauge3d.formats.declared import check_declared
 from gauge3d.formats.limits import MAX_BYTES, check_limit, unsupported
 from gauge3d.formats.reading import Reading
@@ -31,6 +32,8 @@ _SIGNATURES = {
     "ply": rb"(?i)\s*ply\s",
     "las": rb"LASF",
     "draco": rb"DRACO",
+    "splats.spz": rb"NGSP",
+    "splats.sog": rb'(?s)\s*\{(?=.*?"means"\s*:\s*\{)(?=.*?"(codebook|mins)"\s*:)',
     "gltf": rb'glTF|\s*\{(?s:.*?)"(asset|accessors|buffers|bufferViews|meshes|nodes|scenes)"\s*:',
     "arrays": rb"\x93NUMPY",
     "archive": rb"PK(\x03\x04|\x05\x06)",
@@ -49,8 +52,22 @@ _IMPOSTORS = {
     rb"\s*\{\s*\"": "this is JSON, but not a glTF scene",
     rb"(\xff\xfe|\xfe\xff\0)[\t-~]\0": "this text is UTF-16: save it as UTF-8",
 }
-_SIGNED_SUFFIXES = (".ply", ".pcd", ".las", ".laz", ".drc", ".glb", ".gltf", ".npy", ".npz", ".zip", ".off")
-FORMATS = "PLY, PCD, LAS, LAZ, Draco, XYZ, PTS, CSV, KITTI .bin, NumPy, OBJ, OFF, STL and glTF"
+_SIGNED_SUFFIXES = (
+    ".spz",
+    ".sog",
+    ".ply",
+    ".pcd",
+    ".las",
+    ".laz",
+    ".drc",
+    ".glb",
+    ".gltf",
+    ".npy",
+    ".npz",
+    ".zip",
+    ".off",
+)
+FORMATS = "PLY, PCD, LAS, LAZ, Draco, XYZ, PTS, CSV, KITTI .bin, NumPy, OBJ, OFF, STL, glTF, SPZ, SOG and .splat"
 
 
 @dataclass(frozen=True)
@@ -72,9 +89,19 @@ class File:
     def head(self, size: int = _HEAD) -> bytes:
         return self.content[:size].tobytes()
 
+    def release_pages(self) -> None:
+        """Stop the parts of a mapped file that have been read from counting as this process's memory."""
+        owner: object = self.content
+        while isinstance(owner, np.ndarray | memoryview):
+            owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+        if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            owner.madvise(mmap.MADV_DONTNEED)
+
 
 def read_bytes(path: Path, name: str | None = None) -> NDArray[np.uint8]:
-    """`name` is the file's own, if it is stored under another."""
+    """`name` is the file's own, if it is stored under another. A folder of `folders` is read as a zip."""
+    if (folder := bundle_folder(path)) is not None:
+        return np.frombuffer(folder, np.uint8)
     try:
         if path.is_file():
             size = path.stat().st_size
@@ -136,6 +163,8 @@ def _reader_for(file: File) -> str:
     for reader, signature in _SIGNATURES.items():
         if re.match(signature, head):
             return reader
+    if file.suffix == ".splat" and not file.is_text:
+        return "splats.headless"
     for signature, cause in _IMPOSTORS.items():
         if re.match(signature, head):
             raise unsupported(cause)
@@ -149,6 +178,6 @@ def _reader_for(file: File) -> str:
         return file.suffix[1:]
     if file.suffix == ".bin":
         return "kitti"
-    if is_text and file.suffix != ".off":
+    if is_text and file.suffix not in (".off", ".splat"):
         return "table"
     raise unsupported(f"not in a format that is read; those are {FORMATS}")

@@ -24,16 +24,28 @@ def decode_image(encoded: bytes, pixels_so_far: int = 0, levels: NDArray[np.uint
 
     The message of an `InputError` is a predicate, for the caller to put the image's name before.
     """
+    with _opened(encoded, pixels_so_far, MAX_PIXELS) as image:
+        return _pixels(image, levels)
+
+
+def decode_rgba(encoded: bytes, most_pixels: int) -> NDArray[np.uint8]:
+    """(height, width, 4), for an image whose pixels are data. Its errors are those of `decode_image`."""
+    with _opened(encoded, 0, most_pixels) as image:
+        return np.asarray(image.convert("RGBA"))
+
+
+@contextmanager
+def _opened(encoded: bytes, pixels_so_far: int, most_pixels: int) -> Iterator[Any]:
     from PIL import Image, UnidentifiedImageError
 
     try:
         with _without_pillows_limit() as usual_limit:
             image = Image.open(io.BytesIO(encoded), formats=_FORMATS)
         with image:
-            check_limit(pixels_so_far + image.width * image.height, MAX_PIXELS, "pixels")
+            check_limit(pixels_so_far + image.width * image.height, most_pixels, "pixels")
             is_large = usual_limit is not None and image.width * image.height > usual_limit
             with _without_pillows_limit() if is_large else nullcontext():
-                return _pixels(image, levels)
+                yield image
     except UnidentifiedImageError:
         raise InputError(f"is not one of {', '.join(_FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

@@ -7,6 +7,7 @@ from gauge3d.errors import InputError
 MAX_BYTES = 8 << 30  # of a file, and of what it decompresses to
 MAX_POINTS = 200_000_000
 MAX_FACES = 200_000_000
+MAX_SPLATS = 32_000_000
 MAX_CONCAVE_CORNERS = 20_000
 MAX_PIXELS = 1 << 30  # of all a mesh's images together
 MAX_HEADER = 1 << 20
@@ -22,6 +23,12 @@ def check_points(count: int) -> None:
     if count == 0:
         raise InputError("the file has no points", "no_points")
     check_limit(count, MAX_POINTS, "points")
+
+
+def check_splats(count: int) -> None:
+    if count == 0:
+        raise InputError("the file has no splats", "no_points")
+    check_limit(count, MAX_SPLATS, "splats")
 
 
 def check_held(promised: int, held: int, what: str = "points") -> None:

@@ -1,4 +1,4 @@
-"""PLY, binary and ASCII: clouds, and meshes with the textures that MeshLab and Blender write."""
+"""PLY, binary and ASCII: clouds, splats, and meshes with the textures that MeshLab and Blender write."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gauge3d.formats.columns import Attributes, by_name
+from gauge3d.formats.columns import SPLAT_COLUMNS, Attributes, by_name
 from gauge3d.formats.file import File
 from gauge3d.formats.header import split_header
 from gauge3d.formats.limits import check_points, check_spent, malformed, unsupported
@@ -17,6 +17,7 @@ from gauge3d.formats.names import NAMES, find
 from gauge3d.formats.ply_records import Element, Property, Records, read_binary, read_text
 from gauge3d.formats.polygons import triangulate
 from gauge3d.formats.side_files import Material, image_file, ply_images
+from gauge3d.formats.splats.ply import to_splats
 from gauge3d.formats.text import split_lines
 from gauge3d.formats.textures import build_texture
 from gauge3d.geometry.base import Geometry
@@ -52,6 +53,8 @@ def parse(file: File) -> Geometry:
         raise unsupported("PLY triangle strips are not read: save the mesh with faces")
     records = (_read_text if encoding == "ascii" else _read_binary)(file.content, start, elements)
     check_points(elements["vertex"].count)
+    if find(elements["vertex"].properties, SPLAT_COLUMNS):
+        return to_splats(file, start, elements["vertex"], records)
     declared = {name: item.dtype for name, item in elements["vertex"].properties.items()}
     attributes = by_name(records["vertex"].scalars, declared if encoding == "ascii" else None)
     if "face" not in records:

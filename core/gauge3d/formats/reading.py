@@ -9,6 +9,7 @@ from gauge3d.errors import InputError, check_choice
 from gauge3d.formats.names import KNOWN_NAMES, NAMES, find
 
 GLTF_COLORS = ("linear", "srgb")
+IMAGE_SIDES = 16, 16384  # The least and the most pixels on a side of a view.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,18 @@ def standard_box(given: Any) -> str | None:
     if corners[:3] == corners[3:] or any(corners[axis] > corners[axis + 3] for axis in range(3)):
         raise InputError(f"box must be the least x, y and z and then the greatest, not {box!r}", "invalid_option")
     return box
+
+
+def standard_size(given: Any) -> str | None:
+    """An image's width and height as `WxH`, from such text or from a pair. A bad one raises `InputError`."""
+    if given is None:
+        return None
+    text, (least, most) = "x".join(map(str, given)) if isinstance(given, list | tuple) else str(given), IMAGE_SIDES
+    sides = re.fullmatch(r"\s*([0-9]{1,5})\s*[xX]\s*([0-9]{1,5})\s*", text)
+    if not (sides and all(least <= int(side) <= most for side in sides.groups())):
+        cause = f"a width and a height from {least} to {most}, such as 1920x1080"
+        raise InputError(f"image_size must be {cause}, not {given!r:.200}", "invalid_option")
+    return f"{int(sides[1])}x{int(sides[2])}"
 
 
 def standard_columns(given: str | Sequence[str] | None) -> str | None:

@@ -173,3 +173,9 @@ def ply_images(header: bytes) -> list[str]:
     """The images that a PLY header names, as MeshLab writes them."""
     names = re.findall(rb"(?i)[\r\n][ \t]*comment[ \t]+TextureFile[ \t]+([^\r\n]+)", header)
     return [os.fsdecode(name.strip()) for name in names]
+
+
+def ply_cameras(header: bytes) -> list[str]:
+    """The cameras in a PLY header, as MPEG's tools for Gaussian splats write them."""
+    lines = re.findall(rb"(?i)[\r\n][ \t]*comment[ \t]+camera_position[ \t]+([^\r\n]+)", header)
+    return [line.decode(errors="replace").strip() for line in lines]

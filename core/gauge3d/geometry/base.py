@@ -21,7 +21,7 @@ class Box(NamedTuple):
 
 
 class Geometry(ABC):
-    """Something to score. `kind` is `cloud` for a `PointCloud` and `mesh` for a `Mesh`."""
+    """Something to score. `kind` is `cloud` for a `PointCloud`, `mesh` for a `Mesh` and `splats` for `Splats`."""
 
     kind: ClassVar[str]
 
@@ -65,10 +65,10 @@ class Geometry(ABC):
 
     @abstractmethod
     def has(self, attribute: str) -> bool:
-        """Whether it has `colors`, a `texture`, `normals`, `reflectance` or `faces`, as a metric may need."""
+        """Whether it has `colors`, a `texture`, `normals`, `reflectance`, `faces` or `splats`, as a metric may need."""
 
     @abstractmethod
-    def painted(self, colors: NDArray[np.uint8]) -> Self:
+    def painted(self, colors: NDArray[np.uint8]) -> "Geometry":
         """The same shape with these colours for its points, and nothing else."""
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
+from gauge3d.geometry.splats import C0, TERMS, Splats
 
 
 def sample_cloud(points: int, seed: int = 0) -> PointCloud:
@@ -39,3 +40,18 @@ def sample_mesh(vertices: int, seed: int = 0) -> Mesh:
     a, b, c, d = ((i + di) % (3 * across) * across + (j + dj) % across for di, dj in ((0, 0), (1, 0), (1, 1), (0, 1)))
     faces = np.column_stack([a, b, c, a, c, d]).reshape(-1, 3)
     return Mesh(points, faces, (128 + 100 * np.sin(points @ rng.normal(0, 4, (3, 3)))).astype(np.uint8))
+
+
+def sample_splats(count: int, seed: int = 0, degree: int = 3) -> Splats:
+    """A painted, lumpy, slightly glossy ball of radius 1, in a thin shell of splats of many sizes and opacities."""
+    rng = np.random.default_rng(seed)
+    directions = rng.normal(size=(count, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    lumps = np.sin(directions @ rng.normal(0, 3, (3, 5)) + rng.uniform(0, 6, 5)).mean(axis=1)
+    points = directions * (1 + 0.2 * lumps + rng.normal(0, 0.01, count))[:, None]
+    scales = np.log(2.5 / np.sqrt(count)) + rng.normal(0, 0.4, (count, 1)) + np.array([0.3, 0, -1.5])
+    harmonics = rng.standard_normal((count, TERMS[degree], 3), np.float32)
+    harmonics *= 0.05
+    harmonics[:, 0] += 0.35 / C0 * np.sin(points @ rng.normal(0, 5, (3, 3)))
+    rotations, opacities = rng.normal(size=(count, 4)), rng.normal(1, 2, count)
+    return Splats(points.astype(np.float32), scales, rotations, opacities, harmonics, copy=False)

@@ -10,6 +10,7 @@ from gauge3d.geometry.base import Box, Geometry
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
 from gauge3d.geometry.overlap import bulk_of_sample
+from gauge3d.geometry.splats import Splats
 from gauge3d.notes import Note
 
 _GAP = 0.5  # Empty space of this share of the others' size parts strays from them.
@@ -46,7 +47,7 @@ class Strays:
         points[copies] = np.nan  # The constructors drop such points, with all that belongs to them.
         if isinstance(geometry, Mesh):
             return Mesh(points, geometry.faces, geometry.colors, geometry.texture, geometry.normals)
-        assert isinstance(geometry, PointCloud)
+        assert isinstance(geometry, PointCloud | Splats)  # Only point metrics leave out strays, and see centres.
         return PointCloud(points, geometry.colors, geometry.normals, geometry.reflectance)
 
 

@@ -35,6 +35,10 @@ _IBSM_OPTIONS = (
     Option("ibsm_rotation", str, "turn IBSM's cameras: an axis's inclination and azimuth, and the angle", "0 0 0"),
     Option("ibsm_culling", bool, "whether IBSM's views leave out the faces that are turned away", True),
 )
+_VIEW_OPTIONS = (
+    Option("cameras", Path, "the cameras for splats: MPEG's viewpoint file, COLMAP's model or transforms.json"),
+    Option("image_size", str, "the size of the views of splats, such as 1920x1080 (default: that of each camera)"),
+)
 
 _GAUGE_FEATURES = (
     *("y_mean", "u_mean", "v_mean", "y_var", "u_var", "v_var"),
@@ -174,6 +178,20 @@ METRICS = {
         version=1,
         scores=(Score("pcqm", "Change of local curvature and lightness", "lower", format=".6f"),),
         needs=("colors",),
+    ),
+    "views": MetricInfo(
+        module="views",
+        version=1,
+        scores=(
+            Score("views_rgb_psnr", "PSNR of red, green and blue in views of splats", unit="dB", format=".2f"),
+            Score("views_yuv_psnr", "PSNR of Y, Cb and Cr in views of splats", unit="dB", format=".2f"),
+            Score("views_ssim", "SSIM of Y, Cb and Cr in views of splats", format=".5f"),
+        ),
+        needs=("splats",),
+        default=("splats",),
+        counts_strays=True,
+        options=_VIEW_OPTIONS,
+        error_maps=("views",),
     ),
 }
 

@@ -34,6 +34,15 @@ class LocalErrors:
     label: str
 
 
+@dataclass(frozen=True)
+class WorstView:
+    """Where the damage is, for a metric of views: the two (height, width, 3) images that differ most."""
+
+    reference: NDArray[np.uint8]
+    distorted: NDArray[np.uint8]
+    label: str
+
+
 class Prepared(ABC):
     """All that a module's metrics need from the reference alone. Scoring does not change it."""
 
@@ -50,4 +59,8 @@ class Prepared(ABC):
 
     def local_errors(self, distorted: Subject, kind: str) -> LocalErrors:
         """For a metric that has `error_maps` in the registry."""
+        raise NotImplementedError
+
+    def worst_view(self, distorted: Subject) -> WorstView:
+        """For the metric whose error map is `views`."""
         raise NotImplementedError

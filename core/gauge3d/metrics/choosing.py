@@ -53,6 +53,8 @@ class Choice:
 
     def check_attributes(self, geometry: Geometry, name: str, reference: Geometry, reference_name: str) -> None:
         """Skip the metrics whose attributes this input lacks, or has in a form that cannot meet the reference's."""
+        if not self._named and (geometry.kind == "splats") != (reference.kind == "splats"):
+            raise _unlike_kinds(*((name, reference_name) if geometry.kind == "splats" else (reference_name, name)))
         for metric in self.metrics:
             info = METRICS[metric]
             # A mesh whose texture cannot be opened must not pass for one that never had any.
@@ -72,6 +74,14 @@ class Choice:
                     self.skip([metric], InputError(reason, "missing_attribute"))
                 elif attribute == "reflectance" and (fault := _fault_of_reflectance(geometry, reference)):
                     self.skip([metric], InputError(f"{name}: its reflectance {fault}"))
+
+
+def _unlike_kinds(splats: str, other: str) -> InputError:
+    return InputError(
+        f"{splats} holds Gaussian splats, but {other} does not, so their looks cannot be compared; to score only the "
+        "splats' centres, name a metric of points, as with --metric d1",
+        "missing_attribute",
+    )
 
 
 def _doubt_of_colors(name: str) -> InputError:

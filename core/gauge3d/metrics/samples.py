@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from gauge3d.geometry.base import Geometry
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh, Texture
-from gauge3d.geometry.sample import sample_cloud, sample_mesh
+from gauge3d.geometry.sample import sample_cloud, sample_mesh, sample_splats
+from gauge3d.geometry.splats import Splats
 from gauge3d.metrics import METRICS, by_module
 
 
 def sample_runs(module: str, dtype: type = np.float32) -> Iterator[tuple[list[str], Geometry, Geometry]]:
-    """A module's metrics, in one group for clouds and one for meshes, each with a reference and a decode for it."""
-    for on_meshes, make in (False, sample_clouds), (True, sample_meshes):
-        metrics = [name for name in by_module(METRICS)[module] if ("faces" in METRICS[name].needs) == on_meshes]
+    """A module's metrics, in a group for each kind of geometry, each with a reference and a decode for it."""
+    for kind, make in (set(), sample_clouds), ({"faces"}, sample_meshes), ({"splats"}, sample_scenes):
+        metrics = [name for name in by_module(METRICS)[module] if {"faces", "splats"} & {*METRICS[name].needs} == kind]
         if metrics:
             reference, distorted = make(
                 {need for name in metrics for need in METRICS[name].needs + METRICS[name].uses}, dtype
@@ -59,3 +60,11 @@ def sample_meshes(needs: Collection[str], dtype: type) -> tuple[Mesh, Mesh]:
         return Mesh(points, faces, colors, None if colors is None else texture)
 
     return mesh(4000), mesh(900)
+
+
+def sample_scenes(needs: Collection[str], dtype: type, count: int = 600, height: int = 48) -> tuple[Splats, Splats]:
+    """A scene with two cameras of its own, whose views are so many pixels high, and a thinner and coarser copy."""
+    scene, lens = sample_splats(count), f"{height} {height} {height * 3 // 2} {height} {height * 0.75} {height / 2}"
+    lines = [f"0 1 0 0 -3 1 0 0 0 {lens} front", f"1 1 1.5 0 0 1 0 1 0 {lens} side"]
+    arrays: list[Any] = [scene.points.astype(dtype), scene.scales, scene.rotations, scene.opacities, scene.harmonics]
+    return Splats(*arrays, camera_lines=lines), Splats(*(array[::2].round(2) for array in arrays))

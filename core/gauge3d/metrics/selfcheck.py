@@ -14,7 +14,7 @@ from gauge3d.geometry.base import Geometry
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.metrics import load_module, options_of
-from gauge3d.metrics.samples import sample_runs
+from gauge3d.metrics.samples import sample_runs, sample_scenes
 from gauge3d.metrics.subject import Subject
 
 _TOLERANCE = 1e-6
@@ -62,6 +62,8 @@ def _large_pair(small: Geometry, points: int) -> tuple[Geometry, Geometry]:
     """Like a small sample in its kind and attributes. The cloud's decode is coarse, so that many distances tie."""
     if small.kind == "mesh":
         return sample_mesh(points // 11), sample_mesh(points // 30)
+    if small.kind == "splats":
+        return sample_scenes((), np.float32, points, 720)
     sample = sample_cloud(points)
     assert sample.colors is not None
 

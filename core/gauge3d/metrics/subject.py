@@ -30,6 +30,7 @@ _LARGEST_COORDINATE = 1e18  # Beyond it, squared distances overflow float32.
 _AS_CLOUD: dict[str, Callable[[Any], PointCloud]] = {
     "cloud": lambda subject: subject.geometry,
     "mesh": lambda subject: subject.samples.cloud,
+    "splats": lambda subject: subject.geometry.centres(),
 }
 
 
@@ -78,7 +79,7 @@ class Subject:
     @property
     @once
     def cloud(self) -> PointCloud:
-        """The cloud itself, or samples of the mesh."""
+        """The cloud itself, samples of the mesh, or the centres of the splats."""
         return _AS_CLOUD[self.kind](self)
 
     @property

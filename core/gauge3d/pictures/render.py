@@ -91,4 +91,8 @@ def _draw_mesh(image: Array, mesh: Mesh, camera: Camera) -> None:
     image[covered] = np.rint(colors * (lit.colors / 255))[covered]
 
 
-_DRAW: dict[str, Callable[[Array, Any, Camera], None]] = {"cloud": _draw_cloud, "mesh": _draw_mesh}
+_DRAW: dict[str, Callable[[Array, Any, Camera], None]] = {
+    "cloud": _draw_cloud,
+    "mesh": _draw_mesh,
+    "splats": _draw_cloud,
+}

@@ -1,1 +1,1 @@
-"""Pictures of geometry, for metrics and for people: cameras, the mesh rasteriser and the scores of images."""
+"""Pictures of geometry: cameras, the renderers of meshes and of splats, and the scores of images."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,31 @@ class Camera:
         return np.asarray((points - self.pose.position) @ (self.scale * self.pose.axes.T) + (*self.principal, 0))
 
 
+@dataclass(frozen=True)
+class Pinhole:
+    """A camera with perspective, and no lens distortion."""
+
+    pose: Pose
+    width: int
+    height: int
+    focal: tuple[float, float]  # in pixels, across and down
+    principal: tuple[float, float]
+    name: str = ""
+    near: float = 0.03  # It sees nothing that is nearer. This is the depth at which MPEG's program cuts.
+
+    def resized(self, width: int, height: int) -> "Pinhole":
+        """As in MPEG's program, the height sets the scale, and the left edge stays where it is."""
+        (fx, fy), (cx, cy) = (np.multiply(pair, height / self.height).tolist() for pair in (self.focal, self.principal))
+        if min(cx, cy) <= 0:  # MPEG's way to say that there is no principal point.
+            fx, cx, cy = fy, width / 2, height / 2
+        return replace(self, width=width, height=height, focal=(fx, fy), principal=(cx, cy))
+
+    def numbers(self) -> NDArray[np.float64]:
+        """(6, 3): the axes, the position, and then the focal length, principal point and size across and down."""
+        lens = np.transpose([self.focal, self.principal, (self.width, self.height)])
+        return np.vstack([self.pose.axes, self.pose.position, lens])
+
+
 def sphere_directions(count: int, rotation: Sequence[float] = (0, 0, 0)) -> NDArray[np.float64]:
     """(count, 3): unit vectors on a Fibonacci spiral from +y to -y.
 
@@ -66,4 +91,13 @@ def cameras_around(box: Box, size: int, count: int, rotation: Sequence[float] = 
     for direction in sphere_directions(count, rotation):
         up = (0, 0, 1) if math.dist(np.abs(direction), (0, 1, 0)) < 1e-6 else (0, 1, 0)
         cameras.append(Camera(Pose.facing(centre, -direction, up), size, size, scale, principal))
+    return cameras
+
+
+def pinholes_around(centre: NDArray[np.float64], radius: float, count: int, size: tuple[int, int]) -> list[Pinhole]:
+    """Views from all round with an angle of 60 degrees, each of which just holds a sphere. Up is -y, as in COLMAP."""
+    focal, cameras = min(size) * math.sqrt(3) / 2, []
+    for direction in sphere_directions(count + 2)[1:-1]:
+        pose = Pose.facing(centre + 2 * radius * direction, -direction, (0, -1, 0))
+        cameras.append(Pinhole(pose, *size, (focal, focal), (size[0] / 2, size[1] / 2), near=radius / 100))
     return cameras

@@ -13,7 +13,7 @@ from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.math.vec3 import Vec
 
 PRODUCTS = 6
-_CHANNELS = {
+CHANNELS = {
     "r": (1, 0, 0),
     "g": (0, 1, 0),
     "b": (0, 0, 1),
@@ -34,7 +34,7 @@ def add_products(sums: Array, error: Vec) -> None:
 def color_errors(sums: Sequence[float], pixels: int) -> dict[str, float]:
     """Mean squared errors: `r`, `g`, `b` and their mean `rgb`; `y`, `cb`, `cr` and their 6:1:1 mean `yuv`."""
     errors = {}
-    for name, weights in _CHANNELS.items():
+    for name, weights in CHANNELS.items():
         factors = [*np.square(weights), *(2 * np.multiply(weights, np.roll(weights, -1)))]
         errors[name] = max(math.fsum(a * b for a, b in zip(factors, sums, strict=True)) / pixels, 0.0)
     errors["rgb"] = (errors["r"] + errors["g"] + errors["b"]) / 3

@@ -93,12 +93,19 @@ def set_scene(device: Device, model: Model, cameras: Sequence[Camera], culling: 
         return None
     if (count - 4 * items) * ACROSS * DOWN * device.width > _MOST_PIXELS * len(cameras):
         raise InputError(f"its faces are too large to draw: one view has over {_MOST_PIXELS:,} pixels", "too_large")
-    tiles, owners, listed = device.empty(count, np.int64), device.empty(count, np.int32), device.empty(count, np.int32)
-    ranges = device.zeros((len(cameras) * screen.columns * screen.rows, 2), np.int64)
+    tiles, owners = device.empty(count, np.int64), device.empty(count, np.int32)
     if count:
         device.launch(_list_face, len(model.faces), _Listing(*shape, starts, tiles, owners), *views)
-        device.launch(_mark_ranges, count, *device.sort(tiles), owners, ranges, listed)
+    ranges, listed = group_by_tile(device, tiles, owners, len(cameras) * screen.columns * screen.rows)
     return Scene(seen, model.faces, model.paint, vertices, ranges, listed)
+
+
+def group_by_tile(device: Device, tiles: Array, owners: Array, count: int) -> tuple[Array, Array]:
+    """Sort some entries' owners by tile, keeping their order. Gives each of `count` tiles' range, and that list."""
+    ranges, listed = device.zeros((count, 2), np.int64), device.empty(len(owners), np.int32)
+    if len(owners):
+        device.launch(_mark_ranges, len(owners), *device.sort(tiles), owners, ranges, listed)
+    return ranges, listed
 
 
 @inline
