@@ -232,11 +232,12 @@ def test_a_coordinate_too_large_to_square_is_refused_on_either_side(reference, f
             gauge3d.score(*pair)
 
 
-def test_a_vertex_too_far_to_sample_is_refused():
+def test_a_vertex_at_any_distance_is_sampled_as_a_spike():
     mesh = sample_mesh(300)
-    spiked = gauge3d.Mesh(np.vstack([[1e308, 0, -1e308], mesh.points[1:]]), mesh.faces)
-    with pytest.raises(InputError, match="distorted: a vertex is too far"):
-        gauge3d.score(mesh, spiked, ["d1"])
+    spiked = (gauge3d.Mesh(np.vstack([[far, 0, -far], mesh.points[1:]]), mesh.faces) for far in (1e4, 1e308))
+    near, far = (gauge3d.score(mesh, decode, ["d1"], grid_size=128).scores["d1_psnr"] for decode in spiked)
+    assert far == pytest.approx(near, abs=0.1)
+    assert far < 30
 
 
 def test_warming_up_leaves_no_metrics_kernel_to_compile(monkeypatch):
