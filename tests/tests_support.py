@@ -114,7 +114,8 @@ def exercise_kernels(device, count=300):
     measure(awkward_meshes(count), "mpeg", ["d2", "color"])
     mesh = awkward_meshes(count, near=True)[0]
     tinted = replace(mesh.texture, tints=mesh.colors[mesh.faces] / 255, wraps=np.array([(MIRROR, REPEAT)]))
-    view = draw(device, model_of(Surface(device, mesh.changed(texture=tinted))), cameras_around(mesh.box(), 20, 3)[1])
+    camera = cameras_around(mesh.box(), min(count // 3, 100), 3)[1]
+    view = draw(device, model_of(Surface(device, mesh.changed(texture=tinted))), camera)
     numbers["a view"] = [view.colors.tolist(), view.depths.tolist()]
     reference, distorted = (Subject(cloud, device) for cloud in awkward_pair(count))
     comparer = Comparer(reference, Conditions(), False, False)
