@@ -97,6 +97,13 @@ def test_an_error_advises_an_option_that_the_page_has(site, tmp_path):
     assert list(shown_job(site)["results"][0]["details"]) == ["d1"]
 
 
+def test_a_job_tells_why_its_reference_is_bad(site, clouds):
+    site.open(f"job={site.server.submit(clouds / 'truncated.ply', clouds / 'fine.ply')}")
+    site.says("#status", "failed")
+    site.says("main > div > .bad", "truncated.ply: ")
+    site.fits()
+
+
 def test_nothing_moves_or_takes_the_focus_as_results_come(site, clouds, tmp_path):
     page, server, word = site.page, site.server, uuid4().hex
     (slow := tmp_path / "slow.ply").write_bytes(

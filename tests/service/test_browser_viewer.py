@@ -87,6 +87,13 @@ def test_one_camera_moves_all_the_panes_and_a_wipe_divides_two(site, holed):
     assert share(site.panes()[0], (220, 30, 30)) < 0.8 * red
 
     page.get_by_label("Point size").fill("0")
+    page.locator(".pane.reference").scroll_into_view_if_needed()
+    box, session = page.locator(".pane.reference").bounding_box(), page.context.new_cdp_session(page)
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    for kind, offsets in ("touchStart", (-20, 20)), ("touchMove", (-40, 40)), ("touchEnd", ()):
+        fingers = [{"x": x + offset, "y": y, "id": number} for number, offset in enumerate(offsets)]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    assert share(site.panes()[0], (220, 30, 30)) > 3 * red
     site.click("Reset view")
     page.get_by_label("Wipe", exact=True).check()
     left, right = np.array_split(site.panes()[0], 2, axis=1)

@@ -9,6 +9,7 @@ import { colourScale } from "./scale.js";
 const TITLES = { reference: "Reference", decode: "Decode", map: "Error map" };
 const OVERLAP = 1.7; // A point's width over the usual gap, so that a surface looks closed from any side.
 const REST_MS = 200; // After so long without a move, every point is drawn.
+const PATIENCE_MS = 1500; // Or so long while a pane is empty, as on a slow computer that would hold up what is coming.
 const FEWEST_POINTS = 60_000;
 
 export class Viewer {
@@ -113,7 +114,8 @@ export class Viewer {
       if (took < 25) this.#budget = Math.min(this.#budget * 1.1, 1e7);
       else if (took > 50 && took < REST_MS) this.#budget = Math.max(this.#budget * 0.7, FEWEST_POINTS);
       if (this.#draw(this.#budget | 0)) return;
-      this.#resting = setTimeout(() => this.#draw(Infinity), REST_MS);
+      const isFull = Object.keys(TITLES).every((name) => name in this.#models);
+      this.#resting = setTimeout(() => this.#draw(Infinity), isFull ? REST_MS : PATIENCE_MS);
     });
   }
 
