@@ -14,6 +14,7 @@ SUITES = {
     "shapes": "each cloud metric on generated clouds of several shapes and sizes",
     "meshes": "the mesh metrics, beside MSDM2",
     "vdmc": "a mesh sequence under V-DMC's test conditions, beside mmetric",
+    "splats": "a view of Gaussian splats, beside OpenSplat; a whole score, and the memory of 3 M splats",
     "start": "how long the command and its client take to start",
     "install": "a plain install's size and first score, from the wheel in dist/ and from a git URL",
     "formats": "reading each format, beside the fastest Python library for it",
@@ -43,6 +44,7 @@ parser.add_argument("--msdm2", type=Path, help="MEPP2's MSDM2 example, which tak
 parser.add_argument("--pytorch3d", type=Path, help="the Python of an environment that has PyTorch3D")
 parser.add_argument("--mmetric", type=Path, help="MPEG's mm")
 parser.add_argument("--frames", type=int, default=300, help="of the sequence over which to watch memory")
+parser.add_argument("--opensplat", type=Path, help="OpenSplat's CPU renderer, as benchmarks/splats.py describes")
 parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
 parser.add_argument("--repeats", type=int, default=3, help="timed runs of which to take the median")
 parser.add_argument("--points", type=int, nargs="+", default=[10**4, 10**6, 10**7], help="sizes of generated clouds")

@@ -16,7 +16,7 @@ from gauge3d.errors import Gauge3dError, InputError, blame
 from gauge3d.formats.bundle import bundle, bundle_with_image
 from gauge3d.formats.source import NamedFile, Source, Textured
 from gauge3d.options import OPTIONS, Options
-from gauge3d.pictures import MEDIA_TYPES, options_for
+from gauge3d.pictures import MEDIA_TYPES, formats_of, options_for
 from gauge3d.result import Result
 from gauge3d.sweep.analysis import anchors_of
 from gauge3d.sweep.baseline import as_baseline
@@ -129,15 +129,15 @@ class Client:
     def error_map(
         self, reference: Source, distorted: Source, kind: str = "d1", options: Options | None = None
     ) -> dict[str, bytes]:
-        """Where a decode is damaged: the contents of a `png` and a `ply` file."""
+        """Where a decode is damaged: the contents of a `png` file and, but for `views`, a `ply` file."""
         request = self._fields(options_for(kind, options or Options()))
         request |= {"reference": self.upload(reference), "distorted": [self.upload(distorted)]}
         job = f"/v1/jobs/{self._submit('/v1/jobs', request)['id']}"
         try:
             path = f"{job}/results/0/error-map"
             return {
-                form: self._server.fetch("GET", path, media_type, params={"kind": kind, "format": form}).content
-                for form, media_type in MEDIA_TYPES.items()
+                form: self._server.fetch("GET", path, MEDIA_TYPES[form], params={"kind": kind, "format": form}).content
+                for form in formats_of(kind)
             }
         finally:
             with suppress(Gauge3dError):

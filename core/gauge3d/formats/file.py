@@ -163,12 +163,12 @@ def _reader_for(file: File) -> str:
     for reader, signature in _SIGNATURES.items():
         if re.match(signature, head):
             return reader
-    if file.suffix == ".splat" and not file.is_text:
-        return "splats.headless"
+    is_text, is_splat = file.is_text, file.suffix == ".splat"  # Its first bytes are a number's, and may be any.
     for signature, cause in _IMPOSTORS.items():
-        if re.match(signature, head):
+        if (is_text or not is_splat) and re.match(signature, head):
             raise unsupported(cause)
-    is_text = file.is_text
+    if is_splat:
+        return "splats.headless"
     for reader, signature in _TEXT_SIGNATURES.items():
         if (is_text or file.suffix == f".{reader}") and re.match(signature, head):
             return reader
@@ -178,6 +178,6 @@ def _reader_for(file: File) -> str:
         return file.suffix[1:]
     if file.suffix == ".bin":
         return "kitti"
-    if is_text and file.suffix not in (".off", ".splat"):
+    if is_text and file.suffix != ".off":
         return "table"
     raise unsupported(f"not in a format that is read; those are {FORMATS}")

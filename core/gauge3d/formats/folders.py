@@ -5,6 +5,7 @@ Each is named by its folder or by its main file, and is read and sent as a zip, 
 
 import json
 from contextlib import suppress
+from os.path import isfile
 from pathlib import Path
 
 from gauge3d.errors import InputError
@@ -13,6 +14,12 @@ from gauge3d.formats.side_files import Folder
 
 SOG_META = "meta.json"
 COLMAP_FILES = ("cameras.bin", "images.bin"), ("cameras.txt", "images.txt")
+
+
+def is_input(path: str | Path) -> bool:
+    """Whether this is a file, or a folder that stands for one. Unlike Path's tests, it takes a name of any length."""
+    marks = [(SOG_META,), *COLMAP_FILES]
+    return isfile(path) or any(all(isfile(Path(path, name)) for name in names) for names in marks)  # noqa: PTH113
 
 
 def members_of(path: Path) -> dict[str, bytes] | None:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.errors import InputError
+from gauge3d.formats.folders import is_input
 
 NO_FILE = Path()  # Stands for a cell that is empty or names no file.
 
@@ -65,12 +66,15 @@ class Sheet:
                 self.complain(row, f"{column} is empty")
         return cells
 
-    def files(self, column: str, optional: bool = False) -> list[Path]:
-        """A column's files, relative to the table. Windows' backslashes separate folders everywhere."""
+    def files(self, column: str, optional: bool = False, folders: bool = False) -> list[Path]:
+        """A column's files, relative to the table. Windows' backslashes separate folders everywhere.
+
+        With `folders`, a cell may also name the folder of a SOG scene or of COLMAP's cameras.
+        """
         files = []
         for row, cell in enumerate(self._cells(column, "" if optional else None)):
             spellings = (self.path.parent / text for text in (cell, cell.replace("\\", "/")))
-            files.append(next(filter(os.path.isfile, spellings), NO_FILE))
+            files.append(next(filter(is_input if folders and cell else os.path.isfile, spellings), NO_FILE))
             if cell and files[-1] == NO_FILE:
                 self.complain(row, f"there is no file {self.path.parent / cell} (column {column})")
         return files

@@ -92,7 +92,7 @@ class MetricInfo:
     Args:
         module: the module in `gauge3d.metrics` whose class `Metric` computes it. Metrics that share work share one.
         version: raised whenever its scores change.
-        needs: what both inputs must have, of `colors`, `normals`, `reflectance` and `faces`.
+        needs: what both inputs must have, of `colors`, `normals`, `reflectance`, `faces` and `splats`.
         uses: what it scores too if the reference has it. The decode must then have it as well.
         default: the kinds of reference that get it when no metric is named.
         default_if_able: the kinds that get it then only if they have its `needs`, and otherwise hear nothing of it.

@@ -1,8 +1,10 @@
 """Read cameras: MPEG's viewpoint file and PLY header, COLMAP's model, `transforms.json` and 3DGS's `cameras.json`."""
 
+import codecs
 import json
 import math
 import posixpath
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,7 +44,7 @@ Lens = Sequence[Any]  # fx, fy, cx, cy, width and height
 
 def parse_cameras(content: NDArray[np.uint8]) -> list[Pinhole]:
     """The cameras in a file of any of the formats. COLMAP's two files come in a zip."""
-    head = content[:MAX_HEADER].tobytes()
+    head = content[:MAX_HEADER].tobytes().removeprefix(codecs.BOM_UTF8)
     if head.startswith(b"PK\x03\x04"):
         return _listed("COLMAP's model", _colmap(Members(content)))
     if head.startswith(b"ply"):
@@ -54,7 +56,8 @@ def parse_cameras(content: NDArray[np.uint8]) -> list[Pinhole]:
     if text.startswith("["):
         return _listed("3DGS's cameras.json", _trained(text))
     words = [word for line in text.splitlines() for word in line.partition("#")[0].split()]
-    if len(words) > 1 and words[0].isdecimal() and words[1] not in _COLMAP_MODELS and not text.startswith("# Image"):
+    # COLMAP's files begin with a number too, but soon name a camera's model or an image.
+    if words and words[0].isdecimal() and not re.search("[A-Za-z]{2}", " ".join(words[:16])):
         return _listed("MPEG's viewpoint file", _viewpoints(words))
     raise unsupported(f"cameras are read from {_FORMATS}. COLMAP's cameras and images must be in one folder or zip")
 
@@ -180,7 +183,7 @@ def _text_images(content: bytes) -> Iterator[tuple[str, list[float], int]]:
         if len(numbers) != 7:
             raise ValueError(f"the line {line[:80]!r} is not an image's")
         # The next line lists its features, and may be empty.
-        if not all(math.isfinite(float(word)) for word in next(lines, "").rsplit(maxsplit=1)[1:]):
+        if not all(word.lstrip("-").isdecimal() for word in next(lines, "").rsplit(maxsplit=1)[1:]):
             raise ValueError(f"the features of {name!r} are not numbers")
         yield name.strip(), list(map(float, numbers)), int(camera)
 
@@ -204,3 +207,5 @@ def _binary_images(content: bytes) -> Iterator[tuple[str, list[float], int]]:
         end = content.index(0, place + 64)
         yield content[place + 64 : end].decode(errors="replace"), numbers, camera
         place = end + 9 + 24 * struct.unpack_from("<Q", content, end + 1)[0]
+    if place != len(content):
+        raise ValueError("images.bin is not as long as its images need")

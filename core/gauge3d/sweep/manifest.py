@@ -106,7 +106,7 @@ def _frames(sheet: Sheet, row: int, text: str) -> Sequence[int | None]:
 def _read_rows(sheet: Sheet, places: list[_Place]) -> list[Row[Path]]:
     """Every row, with stand-ins for faulty cells so that the other checks still see it."""
     columns: dict[str, Sequence[Any]] = {column: sheet.text(column) for column in ("content", "codec", "rate")}
-    columns |= {column: sheet.files(column) for column in ("reference", "distorted")}
+    columns |= {column: sheet.files(column, folders=True) for column in ("reference", "distorted")}
     columns["bytes"] = _total_bytes(sheet, places)
     columns |= {column: sheet.counts(column) for column in ("geometry_bytes", "attribute_bytes", "frame")}
     columns |= {column: _numbers(sheet, column) for column in ("peak", "fps", *STAGES.values())}
@@ -133,7 +133,7 @@ def _numbers(sheet: Sheet, column: str) -> list[float | None]:
 def _values(sheet: Sheet, column: str, option: Option) -> Sequence[Any]:
     """Each row's own value of a scoring option, or None."""
     if option.type is Path:
-        return [None if file == NO_FILE else file for file in sheet.files(column, optional=True)]
+        return [None if file == NO_FILE else file for file in sheet.files(column, optional=True, folders=True)]
     if option.type in (int, float):
         return sheet.counts(column) if option.type is int else _numbers(sheet, column)
     cells = sheet.text(column, "")

@@ -85,8 +85,8 @@ def flaw(frame: FrameResult) -> str | None:
 
 
 def inexact_score(scores: Mapping[str, ScoreValue]) -> str | None:
-    """The first PSNR of positions, colours or reflectance that is finite."""
-    keys = ("d1_psnr", "y_psnr", "cb_psnr", "cr_psnr", "reflectance_psnr")
+    """The first PSNR of positions, colours, reflectance or views of splats that is finite."""
+    keys = ("d1_psnr", "y_psnr", "cb_psnr", "cr_psnr", "reflectance_psnr", "views_rgb_psnr")
     return next((key for key in keys if scores.get(key, "Infinity") != "Infinity"), None)
 
 

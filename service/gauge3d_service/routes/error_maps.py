@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from gauge3d import Options
 from gauge3d.errors import check_choice
 from gauge3d.metrics import MAPS
-from gauge3d.pictures import MEDIA_TYPES, options_for
+from gauge3d.pictures import MEDIA_TYPES, formats_of, options_for
 from gauge3d_service.backend import Backend, Team, UseBackend
 from gauge3d_service.downloads import disposition, stem
 from gauge3d_service.polling import MAX_WAIT_SECONDS, deadline_in, settled
@@ -27,7 +27,7 @@ class MapQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     kind: str = Field("d1", description=f"One of {', '.join(MAPS)}.")
-    format: str = Field("ply", description=f"One of {', '.join(MEDIA_TYPES)}.")
+    format: str | None = Field(None, description="ply, the default, or png. The views map is only a png.")
 
 
 def _drawing(backend: Backend, team: str, job_id: str, number: int, kind: str, for_viewer: bool) -> Work:
@@ -62,10 +62,11 @@ async def get_error_map(
     id: str, n: Number, query: Annotated[MapQuery, Query()], backend: UseBackend, team: Team
 ) -> StreamingResponse:
     """The reference coloured by the damage in decode `n`, counted from 0: as PLY, or as a PNG beside both."""
-    check_choice("format", query.format, list(MEDIA_TYPES))
+    form = formats_of(query.kind)[-1] if query.format is None else query.format
+    check_choice("format", form, formats_of(query.kind))
     work = await run_in_threadpool(_drawing, backend, team, id, n, query.kind, False)
-    name = f"{stem(work.distorted[0].name)}.{query.kind}.{query.format}"
-    return await _drawn(backend, work, query.format, disposition(name))
+    name = f"{stem(work.distorted[0].name)}.{query.kind}.{form}"
+    return await _drawn(backend, work, form, disposition(name))
 
 
 @router.get("/shapes/{kind}", include_in_schema=False)

@@ -16,8 +16,8 @@ def parse(file: File) -> Splats:
             f"a .splat file has {_RECORD.itemsize} bytes for each splat, but this has {len(file.content):,}"
         )
     records = file.content.view(_RECORD)
-    if (records["size"] < 0).any():
-        raise malformed("a splat has a negative size, so this is not a .splat file")
+    if (len(records) > 1 and file.is_text) or (records["size"] < 0).any():
+        raise malformed("it is text, or a splat has a negative size, so this is not a .splat file")
 
     def decode(rows: slice) -> Block:
         own = records[rows]

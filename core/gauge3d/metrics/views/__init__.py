@@ -43,24 +43,26 @@ class Metric(Prepared):
     def score(self, distorted: Subject, metrics: Sequence[str]) -> Measurement:
         views = [values for values, _ in self._compare(distorted)]
         exact = sum(values["rgb_psnr"] == math.inf for values in views)
-        if exact < len(views):
-            for values, (camera, _) in zip(views, self._views, strict=True):
-                # Else one view that misses the damage would make the mean infinite.
-                values |= {key: _best_psnr(camera) for key in _PSNRS if values[key] == math.inf}
+        # MPEG averages decibels, which lets a view that misses the damage outweigh those that show it. That is kept
+        # only where a score can be set beside MPEG's.
+        of_errors = self._viewpoints.source == "fixed" or 0 < exact < len(views)
+        pool = _psnr_of_mean_error if of_errors else fmean
+        scores = {f"views_{key}": pool([values[key] for values in views]) for key in _PSNRS}
+        scores["views_ssim"] = fmean(values["ssim"] for values in views)
         sizes = dict.fromkeys(f"{camera.width}x{camera.height}" for camera, _ in self._views)
         details = {
             "camera_source": self._viewpoints.source,
             "cameras": self._viewpoints.digest,
             "image_size": " ".join(sizes),
+            "mean_of": "errors" if of_errors else "decibels",
             "by_view": [{"name": own.name} | values for (own, _), values in zip(self._views, views, strict=True)],
         }
-        scores = {f"views_{key}": fmean(values[key] for values in views) for key in views[0]}
         return Measurement(scores, {"views": details}, list(self._notes(_splats(distorted), exact)))
 
     def worst_view(self, distorted: Subject) -> WorstView:
         number, (values, image) = min(enumerate(self._compare(distorted)), key=lambda view: view[1][0]["rgb_psnr"])
-        camera, reference = self._views[number]
-        label = f"{_title(number, camera)}, {values['rgb_psnr']:.2f} dB"
+        _, reference = self._views[number]
+        label = f"view {number}, {values['rgb_psnr']:.2f} dB"
         return WorstView(self._device.download(reference), self._device.download(image), label)
 
     def _compare(self, distorted: Subject) -> Iterator[tuple[dict[str, float], Array]]:
@@ -89,9 +91,9 @@ class Metric(Prepared):
             detail = "the reference names no cameras, so it is seen from a fixed set all round it; give the capture's "
             detail += "own with --cameras" + (", which also takes the decode's PLY" if distorted.camera_lines else "")
             yield Note(code="fixed_cameras", detail=detail)
-        if 0 < exact < len(self._views):
-            detail = f"{exact} of {len(self._views)} views are exact. Each counts as if one value were off by one level"
-            yield Note(code="exact_views", detail=f"{detail}, which raises the mean PSNRs far above the other views'")
+        elif 0 < exact < len(self._views):
+            detail = f"{exact} of {len(self._views)} views are exact, so a mean of decibels would be infinite"
+            yield Note(code="exact_views", detail=f"{detail}; the PSNRs are those of the views' mean error")
 
 
 def _splats(subject: Subject) -> Splats:
@@ -104,8 +106,8 @@ def _lit_share(image: Array) -> float:
     return int(lit.sum()) / int(np.prod(lit.shape))
 
 
-def _best_psnr(camera: Pinhole) -> float:
-    return image_psnr(1 / (3 * camera.width * camera.height))
+def _psnr_of_mean_error(psnrs: Sequence[float]) -> float:
+    return image_psnr(fmean(255**2 / 10 ** (psnr / 10) for psnr in psnrs))
 
 
 def _title(number: int, camera: Pinhole) -> str:

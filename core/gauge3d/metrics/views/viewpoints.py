@@ -20,7 +20,7 @@ from gauge3d.render.cameras import Pinhole, pinholes_around
 _FIXED_SIZE = 1024, 1024
 # The fixed set: each ring's name, the share of the splats that it frames, and its number of views. The wide ones leave
 # out floaters. The close ones are for a scene whose subject lies within a distant background, which hides it.
-_RINGS = ("wide", 0.95, 10), ("close", 0.35, 6)
+_RINGS = ("wide", 0.95, 10), ("close", 0.3, 6)
 _MARGIN = 1.1
 _FAINT = -4  # Splats whose logit of opacity is lower have no part in the framing.
 
@@ -74,10 +74,12 @@ def _fixed_set(splats: Splats, size: tuple[int, int]) -> list[Pinhole]:
     solid = splats.opacities > _FAINT
     rows = solid if solid.any() else slice(None)
     points, cameras = splats.points[rows].astype(np.float64), []
-    thickness = np.exp(np.clip(np.median(splats.scales[rows].max(axis=1)), -39, 39), dtype=np.float64)
+    lengths = np.exp(np.clip(splats.scales[rows].max(axis=1), -39, 39), dtype=np.float64)
     for ring, share, count in _RINGS:
         centre = np.quantile(points, [(1 - share) / 2, (1 + share) / 2], axis=0).mean(axis=0)
-        radius = _MARGIN * np.quantile(np.linalg.norm(points - centre, axis=1), share) + 2 * thickness
+        distances = np.linalg.norm(points - centre, axis=1)
+        reach = np.quantile(distances, share)
+        radius = _MARGIN * reach + 2 * np.median(lengths[distances <= reach])
         around = pinholes_around(centre, float(radius), count, size)
         cameras += [replace(camera, name=f"{ring} {number}") for number, camera in enumerate(around, 1)]
     return cameras

@@ -30,15 +30,15 @@ from gauge3d.render.splats.projection import (
     Y,
 )
 from gauge3d.render.tiles import Screen
-from gauge3d.surface.paint import HALF, ONE, ZERO, clamp
+from gauge3d.surface.paint import ONE, ZERO, clamp
 
 _MOST_COLUMNS = 4
 _ROWS_OF_THREAD = 4
 # For each packet, a buffer holds the share of light that still gets through, and then red, green and blue.
 _BUFFER = 4 * _MOST_COLUMNS * TILE
-_ENDS = 2 * _MOST_COLUMNS  # Each column has a first and a last unfinished row.
+_ENDS = 2 * _MOST_COLUMNS  # For a pair of values to each column, such as its first and last rows.
 _MOST_OPAQUE, _LEAST_LIGHT = np.float32(0.999), np.float32(1e-4)
-_FAR, _WHITE = np.float32(1e5), np.float32(255)
+_FAR, _WHITE, _ROUNDER = np.float32(1e5), np.float32(255), np.float32(2**23)
 # These keep rounding from leaving out a row that a splat reaches.
 _GENEROUS, _SLIGHT = np.float32(1.001), np.float32(0.01)
 # exp(-s / 8) from s = 0 to ln 255, where a splat fades out. Its eighth power is within 0.0024% of exp(-s).
@@ -93,26 +93,39 @@ def _fading(s: Value) -> Value:
 
 
 @inline
+def _level(value: Value) -> Value:
+    """The nearest 8-bit level. The sum rounds to a whole number, which is then in its low bits."""
+    return lanes.bits_of_f32(lanes.minimum(value, _WHITE) + _ROUNDER) & 255
+
+
+@inline
 def _pixel_columns(screen: Screen, left: int, column: int) -> Value:
     """Lanes that are beyond the image repeat its last column."""
     return lanes.minimum(left + lanes.ids(column), screen.width - 1)
 
 
 @inline
-def _blend_column(footprints: Array, splat: int, x: Value, first: int, last: int, buffer: Array, origin: int) -> None:
-    """Blend a footprint into some rows of a column. Row y of the image is packet `origin + y` of the buffer."""
-    dx, limit, flat = x - footprints[splat, X], footprints[splat, LIMIT], footprints[splat, FLAT]
+def _cross_section(footprints: Array, splat: int, x: Value) -> tuple[Value, Value, int, int]:
+    """A footprint in some columns: the least s of each and the row where that is; and the first and last row of all."""
+    dx, limit = x - footprints[splat, X], footprints[splat, LIMIT]
     across, middle = dx * footprints[splat, NARROW], footprints[splat, Y] + dx * footprints[splat, SLOPE]
     across = lanes.where((x >= footprints[splat, LEFT]) & (x <= footprints[splat, RIGHT]), across * across, _FAR)
-    reach = lanes.f32(lanes.sqrt(lanes.f64(lanes.maximum(limit * _GENEROUS - across, ZERO)))) * (ONE / flat) + _SLIGHT
-    highest = lanes.first(lanes.least(lanes.where(across <= limit, middle - reach, _FAR)))
-    lowest = lanes.first(lanes.greatest(lanes.where(across <= limit, middle + reach, ZERO)))
-    first, last = (
-        max(first, lanes.i64(clamp(highest + ONE, ZERO, _FAR))),
-        min(last, lanes.i64(clamp(lowest, ZERO, _FAR))),
-    )
-    opacity, y = footprints[splat, OPACITY], lanes.f32(first)
+    reach = lanes.f32(lanes.sqrt(lanes.f64(lanes.maximum(limit * _GENEROUS - across, ZERO))))
+    reach = reach * (ONE / footprints[splat, FLAT]) + _SLIGHT
+    first = lanes.first(lanes.least(lanes.where(across <= limit, middle - reach, _FAR))) + ONE
+    last = lanes.first(lanes.greatest(lanes.where(across <= limit, middle + reach, ZERO)))
+    first, last = clamp(first, footprints[splat, TOP], _FAR), clamp(last, ZERO, footprints[splat, BOTTOM])
+    return across, middle, lanes.i64(first), lanes.i64(last)
+
+
+@inline
+def _blend_column(
+    footprints: Array, splat: int, across: Value, middle: Value, first: int, last: int, buffer: Array, origin: int
+) -> None:
+    """Blend a footprint into some rows of a column. Row y of the image is packet `origin + y` of the buffer."""
+    limit, flat, opacity = footprints[splat, LIMIT], footprints[splat, FLAT], footprints[splat, OPACITY]
     red, green, blue = footprints[splat, RED], footprints[splat, GREEN], footprints[splat, BLUE]
+    y = lanes.where(across <= limit, lanes.f32(first), ZERO)  # In every lane that matters.
     for packet in range(origin + first, origin + last + 1):
         down = (y - middle) * flat
         s = across + down * down
@@ -152,7 +165,8 @@ def _blend(item: int, layer: _Layer, screen: Screen, part: Part, saved: Array, c
         return
     columns, footprints = (right - left) // lanes.WIDTH + 1, layer.footprints
     buffer, unfinished = lanes.local(_BUFFER, np.float32), lanes.shared(_ENDS, np.int64)
-    xs = lanes.local(_MOST_COLUMNS, np.float32)
+    xs, sections = lanes.local(_MOST_COLUMNS, np.float32), lanes.local(_ENDS, np.float32)
+    reached = lanes.shared(_ENDS, np.int64)
     for column in range(columns):
         x, unfinished[2 * column], unfinished[2 * column + 1] = _pixel_columns(screen, left, column), top, bottom
         xs[column] = lanes.f32(x)
@@ -165,13 +179,22 @@ def _blend(item: int, layer: _Layer, screen: Screen, part: Part, saved: Array, c
     for entry in range(layer.ranges[tile, 0], layer.ranges[tile, 1]):
         splat = layer.listed[entry]
         lanes.prefetch(footprints, layer.listed[min(entry + 4, len(layer.listed) - 1)])
+        if lanes.i64(footprints[splat, TOP]) > bottom or lanes.i64(footprints[splat, BOTTOM]) < top:
+            continue
         start, stop = max(lanes.i64(footprints[splat, LEFT]), left), min(lanes.i64(footprints[splat, RIGHT]), right)
-        for column in range((start - left) // lanes.WIDTH, (stop - left) // lanes.WIDTH + 1):
-            first = max(lanes.i64(footprints[splat, TOP]), unfinished[2 * column])
-            last = min(lanes.i64(footprints[splat, BOTTOM]), unfinished[2 * column + 1])
+        start, stop = (start - left) // lanes.WIDTH, (stop - left) // lanes.WIDTH + 1
+        # A cross-section is a long chain of steps. In a loop of their own, a core works on several at once.
+        for column in range(start, stop):
+            section = _cross_section(footprints, splat, xs[column])
+            sections[2 * column], sections[2 * column + 1], reached[2 * column], reached[2 * column + 1] = section
+        for column in range(start, stop):
+            first = max(reached[2 * column], unfinished[2 * column])
+            last, origin = min(reached[2 * column + 1], unfinished[2 * column + 1]), column * TILE - top
             if first <= last:
-                _blend_column(footprints, splat, xs[column], first, last, buffer, column * TILE - top)
-                columns_left -= _narrow(buffer, column * TILE - top, unfinished, column)
+                _blend_column(
+                    footprints, splat, sections[2 * column], sections[2 * column + 1], first, last, buffer, origin
+                )
+                columns_left -= _narrow(buffer, origin, unfinished, column)
         if columns_left == 0:
             covered[tile, number] = 1
             break
@@ -181,6 +204,6 @@ def _blend(item: int, layer: _Layer, screen: Screen, part: Part, saved: Array, c
         for y in range(top, bottom + 1):
             place = 4 * (column * TILE + y - top)
             for channel in range(3):
-                image[y, x, channel] = lanes.i64(lanes.minimum(buffer[place + 1 + channel], _WHITE) + HALF)
+                image[y, x, channel] = _level(buffer[place + 1 + channel])
             for value in range(4 if len(saved) else 0):
                 saved[y, x, value] = buffer[place + value]

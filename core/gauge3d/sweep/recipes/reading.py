@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from gauge3d.errors import InputError
+from gauge3d.formats.folders import is_input
 from gauge3d.options import OPTIONS, Options
 from gauge3d.sweep.frames import for_frame
 from gauge3d.sweep.limits import GATE_FIELDS, STAGES
@@ -207,7 +208,7 @@ class _Reader:
 
     def _row(self, name: str, codec: str, rate: str, frame: int | None, fill: Placeholders) -> Row[Path]:
         content, reference = self._document.contents[name], fill.values["reference"]
-        if not os.path.isfile(reference):  # noqa: PTH113 (Path's would raise for a name that is too long.)
+        if not is_input(reference):
             raise InputError(f"there is no file {reference}")
         options = self._options(self._document.codecs[codec].options | content.options, fill)
         more = {
@@ -229,7 +230,7 @@ class _Reader:
             options[name] = OPTIONS[name].checked(value)
             if kind is Path:
                 options[name] = file = self._home / fill.text(value)
-                if self._work not in file.parents and not file.is_file():
+                if self._work not in file.parents and not is_input(file):
                     raise InputError(f"there is no file {file} (key {name})")
         return options
 

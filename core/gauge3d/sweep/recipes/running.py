@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from gauge3d.errors import InputError, problem
+from gauge3d.formats.folders import is_input
 from gauge3d.metrics import METRICS
 from gauge3d.options import OPTIONS, Options
 from gauge3d.result import Result
@@ -142,7 +143,7 @@ class _Run:
             values = {name: getattr(options, name) for name in OPTIONS}
             files = [Path(values[name]) for name in values if OPTIONS[name].type is Path and values[name]]
             files = [file for file in files if task.folder not in file.parents] + self._models(options)
-            described.append([values, [self._inputs.of_file(file) if file.is_file() else None for file in files]])
+            described.append([values, [self._inputs.of_reference(file) if is_input(file) else None for file in files]])
         versions = {name: metric.version for name, metric in METRICS.items()}
         return digest(__version__, versions, self._runner.server, described)
 

@@ -1,11 +1,11 @@
-// A textured mesh is several files, and the server takes one for each model. So each is zipped with its own here.
+// A textured mesh or a SOG scene is several files, and the server takes one for each model. So each is zipped with its own here.
 import { isImage, isMaterial, modelsAmong } from "./kinds.js";
 import { zipped } from "./zip.js";
 
 const stem = ({ file }) => file.name.replace(/\.[^.]*$/, "");
 const folders = ({ path }) => path.split("/").slice(0, -1);
 const join = (...parts) => parts.flat().join("/");
-const NAMING = /^[ \t]*(mtllib|map_kd|comment\s+texturefile)\s.*|"uri"\s*:\s*"[^"]{1,999}"/gim;
+const NAMING = /^[ \t]*(mtllib|map_kd|comment\s+texturefile)\s.*|"uri"\s*:\s*"[^"]{1,999}"|"files"\s*:\s*\[[^\]]{1,999}/gim;
 
 // Of files with one name, such as each decode's texture.png, those nearest to `owner`: by folder, and then by drop.
 function nearest(owner, files) {
@@ -20,7 +20,7 @@ function nearest(owner, files) {
 
 // The zip's members for what `owner` names, and for what that names in turn. `place` is the owner's folder in the zip.
 async function namedBy(owner, place, others) {
-  if (!/\.(obj|mtl|ply|gltf)$/i.test(owner.path)) return [];
+  if (!/\.(obj|mtl|ply|gltf)$|(^|\/)meta\.json$/i.test(owner.path)) return [];
   const content = await owner.file.slice(0, /\.ply$/i.test(owner.path) ? 1 << 16 : undefined).text();
   const text = (content.match(NAMING) ?? []).join("\n").replace(/\\+\/?/g, "/").toLowerCase();
   const mentions = (path) => [path, encodeURI(path)].some((form) => {

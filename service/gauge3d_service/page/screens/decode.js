@@ -23,7 +23,8 @@ async function siblings(job, number, signal) {
 // The maps that this kind of reference can have. The first is that of the result's first metric that shows damage.
 function mapsFor(result, catalog) {
   const metric = (kind) => catalog.metrics.find(({ name }) => name === catalog.maps[kind]);
-  const kinds = Object.keys(catalog.maps).filter((kind) => "faces" in result.reference || !metric(kind).needs.includes("faces"));
+  const lacks = { faces: !("faces" in result.reference), splats: !("views" in result.details) };
+  const kinds = Object.keys(catalog.maps).filter((kind) => !metric(kind).needs.some((need) => lacks[need]));
   const isOwn = (kind) => kind in catalog.error_maps && metric(kind).name in result.details;
   return { kinds, first: kinds.find(isOwn) ?? "d1" };
 }
