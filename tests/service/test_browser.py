@@ -74,8 +74,8 @@ def test_meshes_get_their_own_textures_from_loose_files_and_from_folders(site, t
     site.says("#distorted", "Left out 2 files of other kinds")
     site.page.get_by_text("Options", exact=True).click()
     site.page.get_by_label("color", exact=True).check()
-    site.page.get_by_label("grid_size").fill("64")
     site.fits()
+    site.page.get_by_label("grid_size").fill("64")
     site.click("Score")
     results = shown_job(site)["results"]
     assert [result["distorted"]["name"] for result in results] == ["decodes/r1/mesh.obj", "decodes/r2/mesh.obj"]
