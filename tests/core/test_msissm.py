@@ -14,11 +14,11 @@ def features(reference, distorted, **options):
 
 
 def dense_surface(seed, count=4000, noise=0.0):
-    """A wavy sheet 100 units wide, in a box of 1024 that two far points span."""
+    """A wavy sheet 100 units wide, in a box of 1024 that two far clumps span, with too many points to be strays."""
     rng = np.random.default_rng(seed)
     x, y = rng.uniform(200, 300, (2, count))
     points = np.column_stack([x, y, 400 + 9 * np.sin(x / 11) * np.cos(y / 7) + rng.normal(0, 0.3 + noise, count)])
-    points[:2] = [(0, 0, 0), (1024, 700, 900)]
+    points[:20], points[20:40] = (0, 0, 0), (1024, 700, 900)
     return PointCloud(points, rng.integers(0, 256, (count, 3), dtype=np.uint8))
 
 
@@ -26,7 +26,7 @@ def plane(seed, tilt):
     rng = np.random.default_rng(seed)
     x, y = rng.integers(0, 100, (2, 6000))
     points = np.column_stack([x, y, 300 + tilt * x])
-    points[0] = (1000, 0, 0)
+    points[:20] = (1000, 0, 0)
     return PointCloud(points, rng.integers(0, 256, (6000, 3), dtype=np.uint8))
 
 
@@ -95,4 +95,4 @@ def test_a_cloud_too_small_for_a_patch_is_refused_by_name(role):
     cloud = sample_cloud(1000)
     clouds = {"reference": cloud, "distorted": cloud, role: PointCloud(cloud.points[:29], cloud.colors[:29])}
     with pytest.raises(InputError, match=f"^{role}: too small for msissm"):
-        gauge3d.score(**clouds)
+        gauge3d.score(**clouds, metrics=["msissm"])

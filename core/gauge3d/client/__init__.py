@@ -179,6 +179,8 @@ class Client:
         for name, value in request.items():
             if value is not None and OPTIONS[name].type is Path:
                 request[name] = self.upload(value)
+            elif OPTIONS[name].repeatable and isinstance(value, tuple):
+                request[name] = list(map(str, value))
             elif isinstance(value, PathLike):  # The library also takes a model's Path, which JSON does not.
                 request[name] = str(value)
         return request

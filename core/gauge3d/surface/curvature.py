@@ -54,7 +54,7 @@ def measure_bends(device: Device, surface: Surface, vectors: Array = None) -> Be
 
 def principal_curvatures(device: Device, mesh: Welded, surface: Surface, radius: float) -> Curvatures:
     """From the edges within `radius` of each vertex, cut off at that sphere."""
-    vectors, normals = steady_normals(device, surface, radius)
+    vectors, normals = steady_normals(device, surface, radius / 4)
     count, bends = len(mesh.points), measure_bends(device, surface, vectors)
     edges = build_index(device, mesh.points, mesh.keys, mesh.grid, bends.ends).forest
     curvatures = Curvatures(*(device.empty(shape, np.float64) for shape in (count, count, (count, 3), (count, 3))))
@@ -73,10 +73,12 @@ def _bend_hinges(packet: int, surface: Surface, vectors: Array, bends: Bends) ->
         other = area_vector(points, b, a, around(surface.faces, surface.hinges[hinge, 1])[2])
     edge = minus(row(points, b), row(points, a))
     sine = dot(cross(unit(one), unit(other)), unit(edge))
-    bend = angle(absolute(sine), dot(unit(one), unit(other)))
+    # A vector that stands in for a sliver's may lean along the edge. Only the turn about the edge is a bend.
+    cosine = dot(unit(one), unit(other)) - dot(unit(one), unit(edge)) * dot(unit(other), unit(edge))
+    bend = angle(absolute(sine), cosine)
     bend *= lanes.minimum((np.pi - bend) / _FOLDED, 1.0)
     lower_height = lanes.minimum(length(one), length(other)) / length(edge)
-    bends.angles[hinge] = lanes.where(bend * lower_height < _ROUNDING, 0.0, lanes.where(sine > 0, bend, -bend))
+    bends.angles[hinge] = lanes.where(bend * lower_height >= _ROUNDING, lanes.where(sine > 0, bend, -bend), 0.0)
     bends.ends[hinge, 0], bends.ends[hinge, 1] = lanes.minimum(a, b), lanes.maximum(a, b)
     bends.lengths[hinge] = length(edge)
     set_row(bends.directions, hinge, times(unit(edge), lanes.where(a < b, 1.0, -1.0)))

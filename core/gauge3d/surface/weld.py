@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gauge3d.compute.device import Device
-from gauge3d.compute.kernel import Array, kernel
+from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.math.vec3 import cross, dot, minus, row
 from gauge3d.geometry.base import Box
 from gauge3d.geometry.mesh import Mesh, no_surface
@@ -24,10 +24,11 @@ class Welded(NamedTuple):
     grid: Grid
 
 
-def weld(device: Device, mesh: Mesh, frame: Box | None = None) -> Welded:
+def weld(device: Device, mesh: Mesh, frame: Box | None = None, seams: bool = False) -> Welded:
     """Merge equal vertices, then drop repeated faces, those with no area, and the vertices that no face uses.
 
-    With `frame`, coordinates are measured from that box's corner, in its diagonals.
+    With `frame`, coordinates are measured from that box's corner, in its diagonals. With `seams`, a face whose three
+    corners lie in a line stays if other faces use them all: without it, the surface would have a crack there.
     """
     points, box = device.upload(mesh.points), frame or mesh.box()
     low, side = box.low, float((box.high - box.low).max())
@@ -47,6 +48,8 @@ def weld(device: Device, mesh: Mesh, frame: Box | None = None) -> Welded:
     order = device.take(order, device.sort(faces[:, 0][order])[1])
     kept, used = device.empty(count, np.bool_), device.zeros(len(points), np.bool_)
     device.launch(_choose_faces, count, points, faces, order, kept, used)
+    if seams:
+        device.launch(_keep_seams, count, faces, order, used, kept)
     faces = device.take(faces, device.take(order, device.nonzero(kept)))
     if len(faces) == 0:
         raise no_surface()
@@ -73,11 +76,23 @@ def _renumber_faces(face: int, points: Array, numbers: Array, given: Array, face
     ranks[face] = (min(b, c) * len(points) + max(b, c)) * 2 + (1 if b > c else 0)
 
 
+@inline
+def _is_repeated(faces: Array, order: Array, position: int) -> bool:
+    (a, b, c), (first, second, third) = row(faces, order[position]), row(faces, order[max(position - 1, 0)])
+    return bool(position > 0 and a == first and min(b, c) == min(second, third) and b + c == second + third)
+
+
+@kernel(grain=65536)
+def _keep_seams(position: int, faces: Array, order: Array, used: Array, kept: Array) -> None:
+    if not kept[position] and not _is_repeated(faces, order, position):
+        a, b, c = row(faces, order[position])
+        kept[position] = a != b and b != c and c != a and used[a] and used[b] and used[c]
+
+
 @kernel(grain=16384)
 def _choose_faces(position: int, points: Array, faces: Array, order: Array, kept: Array, used: Array) -> None:
     a, b, c = row(faces, order[position])
-    first, second, third = row(faces, order[max(position - 1, 0)])
-    repeated = position > 0 and a == first and min(b, c) == min(second, third) and b + c == second + third
+    repeated = _is_repeated(faces, order, position)
     u, v = minus(row(points, b), row(points, a)), minus(row(points, c), row(points, a))
     normal, longest = cross(u, v), max(dot(u, u), dot(v, v), dot(minus(u, v), minus(u, v)))
     kept[position] = not repeated and dot(normal, normal) > _SLIVER * _SLIVER * longest * longest

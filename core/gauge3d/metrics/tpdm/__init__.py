@@ -23,7 +23,7 @@ class Metric(Prepared):
     def __init__(self, reference: Subject, metrics: Sequence[str], options: OptionValues) -> None:
         device = self._device = reference.device
         self._box = reference.box
-        self._mesh = weld(device, reference.mesh, self._box)
+        self._mesh = weld(device, reference.mesh, self._box, seams=True)
         surface = connect(device, self._mesh)
         self._tensors = prepare_tensors(device, self._mesh, surface)
         areas = device.download(surface.areas)
@@ -53,7 +53,7 @@ class Metric(Prepared):
         return LocalErrors(mesh, self._device.download(self._distortion(distorted)), "TPDM local distortion")
 
     def _distortion(self, distorted: Subject) -> Array:
-        mesh = weld(self._device, distorted.mesh, self._box)
+        mesh = weld(self._device, distorted.mesh, self._box, seams=True)
         return local_distortion(self._device, self._tensors, mesh)
 
 

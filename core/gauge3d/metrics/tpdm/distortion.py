@@ -146,9 +146,9 @@ def _compare(packet: int, reference: Tensors, other: Curvatures, matches: _Match
     for corner in range(3):
         j = matches.triangles[matches.faces[i], corner]
         total += matches.weights[i, corner] * _difference(own, i, other, j, epsilon)
-        apart = lanes.where(j == nearest, 1.0, apart)
-    # Where a surface touches or crosses itself, the closest point may be on the wrong sheet. The right one then has
-    # a vertex just beside this one, which is not of that face, and fits better.
+        apart = lanes.where((j == nearest) & (matches.weights[i, corner] > 0.9), 1.0, apart)
+    # Where a surface touches itself, the closest point may be on the wrong sheet, and on a sliver it may be far from
+    # every corner. The right counterpart is then a vertex just beside this one, which fits better.
     if lanes.some(apart < 1):
         total -= (1 - apart * apart) * lanes.maximum(total - _difference(own, i, other, nearest, epsilon), 0.0)
     out[i] = reference.weights[i] * total * (2 / np.pi)
