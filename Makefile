@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two test files at a time, since many tests wait for a service.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: install redis demo wheel test test-bounds lint
 
@@ -29,11 +31,11 @@ build/wheel/installed: pyproject.toml
 	touch $@
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST)
 
 # The kernels' tests again, with every index checked. All the kernels are compiled once more for this.
 test-bounds: .venv/installed
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core tests/formats tests/golden --ignore tests/core/test_cuda.py
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) tests/core tests/formats tests/golden --ignore tests/core/test_cuda.py
 
 lint: .venv/installed
 	$(BIN)/ruff check

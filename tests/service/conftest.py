@@ -22,6 +22,10 @@ def clouds(tmp_path_factory):
     write_ply(folder / "normals.ply", PointCloud(cloud.points, normals=[(0.0, 0.6, 0.8)] * len(cloud)))
     write_ply(folder / "fine.ply", PointCloud(cloud.points, cloud.colors // 8 * 8))
     write_ply(folder / "coarse.ply", PointCloud(cloud.points // 2 * 2, cloud.colors // 32 * 32))
+    (folder / "no_points.ply").write_text(
+        "ply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nproperty float y\nproperty float z\n"
+        "end_header\nnan 0 0\n"
+    )
     write_ply(folder / "tiny.ply", PointCloud(cloud.points[:3], cloud.colors[:3]))
     (folder / "truncated.ply").write_bytes((folder / "fine.ply").read_bytes()[:5000])
     (folder / "empty.ply").touch()

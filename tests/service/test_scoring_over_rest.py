@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 import gauge3d
+from gauge3d.options import OPTIONS
 from gauge3d_models.catalog import DEFAULT_MODELS, find_model
 from service.harness import local_results, untimed
 
-BAD_FILES = ["truncated.ply", "empty.ply", "notes.ply", "tiny.ply"]
+BAD_FILES = ["truncated.ply", "empty.ply", "notes.ply", "no_points.ply"]
 
 
 def curl(*arguments, cwd=None):
@@ -60,7 +61,8 @@ def test_options_reach_the_scorer(server, clouds):
     assert "mine" in [model["name"] for model in server.http.get("/v1/models").json()["models"]]
     reference, decode = clouds / "reference.ply", clouds / "coarse.ply"
     job = server.finish(server.submit(reference, decode, metric="msissm", solver="qr", model="mine", peak="511"))
-    assert job["options"] == {"metrics": ["msissm"], "peak": 511, "model": "mine", "solver": "qr", "any_frame": False}
+    given = {"metrics": ["msissm"], "peak": 511, "model": "mine", "solver": "qr"}
+    assert job["options"] == {name: own.default for name, own in OPTIONS.items() if own.default is not None} | given
     assert untimed(job["results"]) == local_results(reference, [decode], metrics="msissm", solver="qr", model=str(mine))
 
 
