@@ -89,13 +89,14 @@ class File:
     def head(self, size: int = _HEAD) -> bytes:
         return self.content[:size].tobytes()
 
-    def release_pages(self) -> None:
-        """Stop the parts of a mapped file that have been read from counting as this process's memory."""
-        owner: object = self.content
-        while isinstance(owner, np.ndarray | memoryview):
-            owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-        if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            owner.madvise(mmap.MADV_DONTNEED)
+
+def release_pages(content: NDArray[np.uint8]) -> None:
+    """Stop the parts of a mapped file that have been read from counting as this process's memory."""
+    owner: object = content
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
 
 
 def read_bytes(path: Path, name: str | None = None) -> NDArray[np.uint8]:

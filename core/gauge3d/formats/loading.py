@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gauge3d.compute.threads import in_background, thread_count
 from gauge3d.errors import InputError, blame
 from gauge3d.formats.dequantising import restored
-from gauge3d.formats.file import File, parse, read_bytes
+from gauge3d.formats.file import File, parse, read_bytes, release_pages
 from gauge3d.formats.images import decode_image
 from gauge3d.formats.named_textures import with_images
 from gauge3d.formats.reading import Reading
@@ -26,6 +26,7 @@ from gauge3d.geometry.cloud import PointCloud
 from gauge3d.notes import Note
 
 _MAX_AHEAD = 4
+_HASHED_AT_ONCE = 1 << 27
 
 
 class Input:
@@ -59,7 +60,7 @@ class Input:
     def _read(self, path: Path, side_files: SideFiles) -> Geometry:
         content = read_bytes(path, self.name)
         if self._sha256 is None:
-            self._hashing = in_background(lambda: hashlib.sha256(content.data).hexdigest())
+            self._hashing = in_background(_hash, content)
         return parse(File(content, self.name, side_files, self._reading, bare=self._image is not None))
 
     def take(self) -> Geometry:
@@ -86,6 +87,16 @@ class Input:
 
     def describe(self) -> dict[str, Any]:
         return {"name": self.name, "sha256": self._hashing.result() if self._hashing else self._sha256, **self._facts}
+
+
+def _hash(content: NDArray[np.uint8]) -> str:
+    """A very large file is not all kept in memory for this, beside the geometry that is read from it."""
+    digest = hashlib.sha256()
+    for start in range(0, len(content), _HASHED_AT_ONCE):
+        if start:
+            release_pages(content)
+        digest.update(content[start : start + _HASHED_AT_ONCE].data)
+    return digest.hexdigest()
 
 
 def _copy_points(points: Any) -> "Future[Geometry]":

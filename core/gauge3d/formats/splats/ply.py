@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gauge3d.formats.columns import Columns, side_by_side
-from gauge3d.formats.file import File
+from gauge3d.formats.file import File, release_pages
 from gauge3d.formats.limits import malformed
 from gauge3d.formats.names import find
 from gauge3d.formats.ply_records import Element, Records
@@ -47,7 +47,7 @@ def _higher(columns: Columns, rows: slice) -> NDArray[Any] | None:
 def _plain(file: File, vertex: Element, columns: Columns, rows: slice) -> Block:
     if whole := [name for name in " ".join(_PLAIN[1:]).split() if _is_whole(vertex, name)]:
         raise malformed(f"the splats' {whole[0]} is a whole number, so they are still quantised: dequantise them first")
-    file.release_pages()
+    release_pages(file.content)
     points, scales, rotations, opacities, base = (_table(columns, names.split(), rows) for names in _PLAIN)
     return Block(points, scales, rotations, opacities[:, 0], base, _higher(columns, rows))
 
