@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from core import generated
@@ -75,3 +76,12 @@ def test_torch_is_not_imported(run):
     run("unique")
     program = "import sys; from gauge3d_cli.main import pc_error; sys.exit(pc_error() or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program, "-a", "a.ply", "-b", "b.ply", "-c", "1"]).returncode == 0
+
+
+def test_what_the_original_would_misread_is_refused(tmp_path, capsys):
+    points = np.random.default_rng(0).integers(0, 64, (100, 3))
+    np.savez(path := tmp_path / "a.npz", points=points, reflectance=points[:, 0] / 64)
+    for flags, cause in (["-n", str(path)], "given for the normals, has none"), (["--lidar"], "whole numbers"):
+        assert main(["pc-error", "-a", str(path), "-b", str(path), *flags]) == 2
+        output = capsys.readouterr()
+        assert (output.out, cause in output.err) == ("", True)

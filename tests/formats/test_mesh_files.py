@@ -199,3 +199,15 @@ def test_dracos_whole_coordinates_are_exact_or_refused(load):
     np.testing.assert_array_equal(load("a.drc", as_int32(points)).points, points)
     with pytest.raises(gauge3d.InputError, match=r"more digits .* draco_decoder"):
         load("a.drc", as_int32(points + 2**24))
+
+
+@pytest.mark.parametrize("suffix", ["ply", "off"])
+def test_colours_of_faces_do_not_go_unscored_in_silence(tmp_path, suffix):
+    properties = "".join(f"property uchar {name}\n" for name in ("red", "green", "blue"))
+    headers = {
+        "off": "OFF\n3 1 0\n",
+        "ply": "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n"
+        f"element face 1\nproperty list uchar int vertex_indices\n{properties}end_header\n",
+    }
+    (path := tmp_path / f"painted.{suffix}").write_text(headers[suffix] + "0 0 0\n9 0 0\n0 1 0\n3 0 1 2 255 0 0\n")
+    assert "belong to its faces" in gauge3d.score(path, path).skipped["color"]

@@ -4,7 +4,7 @@ import re
 
 from gauge3d.formats.file import File
 from gauge3d.formats.limits import check_held, check_points, malformed, truncated, unsupported
-from gauge3d.formats.polygons import runs, triangulate
+from gauge3d.formats.polygons import FACE_COLORS, runs, triangulate
 from gauge3d.formats.text import split_lines
 from gauge3d.geometry.base import Geometry
 from gauge3d.geometry.cloud import PointCloud
@@ -44,4 +44,6 @@ def parse(file: File) -> Geometry:
     faces.require(sizes >= 0, "has a negative number of corners")
     faces.require_end(faces.first + 1 + sizes)
     corners = faces.integers(runs(faces.first + 1, sizes))
-    return Mesh(points, triangulate(points, sizes, corners).from_corners(corners), colors, None, normals, polygons)
+    note = FACE_COLORS if colors is None and (faces.widths >= sizes + 4).any() else None
+    triangles = triangulate(points, sizes, corners).from_corners(corners)
+    return Mesh(points, triangles, colors, None, normals, polygons, note)

@@ -15,7 +15,7 @@ from gauge3d.formats.limits import check_points, check_spent, malformed, unsuppo
 from gauge3d.formats.named_textures import blank_texture
 from gauge3d.formats.names import NAMES, find
 from gauge3d.formats.ply_records import Element, Property, Records, read_binary, read_text
-from gauge3d.formats.polygons import triangulate
+from gauge3d.formats.polygons import FACE_COLORS, triangulate
 from gauge3d.formats.side_files import Material, image_file, ply_images
 from gauge3d.formats.splats.ply import to_splats
 from gauge3d.formats.text import split_lines
@@ -141,6 +141,8 @@ def _to_mesh(file: File, images: list[str], attributes: Attributes, vertices: Re
             texture = blank_texture(uvs, image_of)
         else:
             texture, note = build_texture(materials, np.maximum(image_of, -1), uvs, colors is not None)
+    if colors is None and texture is None and find(faces.scalars, ["red green blue"]):
+        note = note or FACE_COLORS
     return Mesh(points, triangles.from_corners(corners), colors, texture, attributes.get("normals"), len(sizes), note)
 
 

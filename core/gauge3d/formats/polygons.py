@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from gauge3d.formats.limits import MAX_CONCAVE_CORNERS, MAX_FACES, check_limit, malformed
 
+FACE_COLORS = "its colours belong to its faces, and only those of vertices or of a texture are read"
+
 
 class Triangulation(NamedTuple):
     """Where triangles came from. Both are None if the polygons were triangles already."""
