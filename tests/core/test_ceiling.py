@@ -114,6 +114,13 @@ def test_another_sampling_of_the_same_surface_is_not_missing_or_stray(count):
         assert gauge3d.score(reference, distorted, ["gauge"]).details["gauge"]["ceiling"]["value"] > 0.85
 
 
+@pytest.mark.parametrize("step", [1.7, 3.4, 7])
+def test_a_coarse_grid_is_not_missing_even_if_its_duplicates_are_kept(ball, step):
+    reference, scorer = ball
+    result = scorer.score(PointCloud(np.rint(reference.points / step) * step, reference.colors))
+    assert result.details["gauge"]["ceiling"]["missing"] < 0.005
+
+
 def test_the_first_model_of_msissm_keeps_its_scores(ball):
     reference, distorted = ball[0], cut_off(0.1)(ball[0], None)
     old, new = (gauge3d.score(reference, distorted, ["msissm"], model=model) for model in ("msissm-v1", None))

@@ -102,7 +102,9 @@ class Ceiling:
         fine = build_forest(device, other.fine, cells.keys, [0, len(cells.keys)], np.float32)
         (matches, gaps), (homes, offsets) = _match(device, own, fine), _match(device, other, self._forest)
         matches = np.searchsorted(device.download(other.runs), matches, "right") - 1
-        absent, deep, astray = self._unmatched(gaps, offsets, homes, len(distorted.cloud))
+        # A coarse decode may have kept its duplicate points, but it still fills fewer cells.
+        thinning = max(counts.sum() / len(distorted.cloud), own.facts[:, _AREA].sum() / len(cells.keys))
+        absent, deep, astray = self._unmatched(gaps, offsets, homes, thinning)
         lost = np.maximum(absent, self._thinness(homes, other.facts[:, _AREA] * (1 - astray)))
         missing, far = (float((counts * share).sum() / counts.sum()) for share in (lost, deep))
         # A fog of single points hides more than its number says, so a cell counts by the root of its points.
@@ -130,13 +132,15 @@ class Ceiling:
             self._placed(device.download(other.points)[astray == 1]) if stray else np.empty((0, 3)),
         )
 
-    def _unmatched(self, gaps: Floats, offsets: Floats, homes: NDArray[np.int64], points: int) -> tuple[Floats, ...]:
+    def _unmatched(
+        self, gaps: Floats, offsets: Floats, homes: NDArray[np.int64], thinning: float
+    ) -> tuple[Floats, ...]:
         """From 0 to 1: which of the reference's cells are absent, which deeply so, and which of the decode's stray."""
         gap, offset = (np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) for vectors in (gaps, offsets))
         # In a good decode few cells are far enough from their match for the surface round them to matter.
         gaping, apart = np.flatnonzero(gap > _HOLE), np.flatnonzero(offset > _GAP)
         spacings, normals = self._surface_at(np.concatenate([gaping, homes[apart]]))
-        spacings *= math.sqrt(min(max(self._counts.sum() / points, 1), _MOST_THINNING))
+        spacings *= math.sqrt(min(max(thinning, 1), _MOST_THINNING))
         allowed, holes = np.maximum(_GAP_SPACINGS * spacings, _GAP), np.maximum(_HOLE_SPACINGS * spacings, _HOLE)
         absent, deep, astray, n = np.zeros(len(gap)), np.zeros(len(gap)), np.zeros(len(offset)), len(gaping)
         gap, across = gap[gaping], np.abs(np.einsum("ij,ij->i", gaps[gaping], normals[:n]))
