@@ -302,6 +302,7 @@ def _for_each_module(
 
 def warm_up(device: str = "auto") -> None:
     """Compile the kernels, or load them from the cache, so that no later call waits for that."""
+    from gauge3d.formats.video import rgb_from_yuv
     from gauge3d.metrics.mpeg.peak import spacing_range
     from gauge3d.render.cameras import cameras_around
     from gauge3d.render.raster import draw
@@ -313,6 +314,7 @@ def warm_up(device: str = "auto") -> None:
     scouts.expect(by_module(METRICS), ["float32", "float64"])
     for content in _SAMPLE_FILES:
         parse(File(np.frombuffer(content, np.uint8), "sample"))
+    rgb_from_yuv(np.zeros((1, 1), np.uint8), np.zeros((2, 1, 1), np.uint8))
     for dtype in np.float32, np.float64:
         for module in by_module(METRICS):
             for metrics, reference, distorted in sample_runs(module, dtype):

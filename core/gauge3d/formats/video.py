@@ -41,8 +41,13 @@ def read_frame(path: Path, number: int) -> NDArray[np.uint8]:
         if halved:
             raise unsupported("an .rgb video has three whole planes, and cannot be yuv420p")
         return np.stack([others[1], first, others[0]], axis=2)
-    image = np.empty((height, width, 3), np.uint8)
-    get_device("cpu").launch(_to_rgb, height, first, others, halved, image)
+    return rgb_from_yuv(first, others)
+
+
+def rgb_from_yuv(luma: NDArray[np.uint8], chroma: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """`chroma` is two planes, of the luma's size or of half its width and height."""
+    image = np.empty((*luma.shape, 3), np.uint8)
+    get_device("cpu").launch(_to_rgb, len(luma), luma, chroma, int(chroma.shape[1] < len(luma)), image)
     return image
 
 
