@@ -75,8 +75,9 @@ def stall(server, file, team="default"):
     """Store a pipe in place of `file`: a worker that reads it waits until the test writes."""
     pipe = server.data_dir / "files" / file_name(team, hashlib.sha256(file.read_bytes()).hexdigest())
     pipe.parent.mkdir(parents=True, exist_ok=True)
-    pipe.unlink(missing_ok=True)
-    os.mkfifo(pipe)
+    if not pipe.is_fifo():  # A worker may be waiting for the one that is there, and would never see a new one.
+        pipe.unlink(missing_ok=True)
+        os.mkfifo(pipe)
     return pipe
 
 
