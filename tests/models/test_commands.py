@@ -118,6 +118,8 @@ def test_faulty_ladders_are_refused(tmp_path, pairs, write_table, refusal):
     train = "train", pairs, "--out", tmp_path / "mine", "--ladders", steps
     assert "line 3: step 1 is in the ladder x of a twice" in refusal(*train, "--recipe", "gauge")
     assert "the recipe monotone takes no ladders" in refusal(*train)
+    write_table("steps.csv", content=["a", "a", "a."], ladder=["x"] * 3, step=[1, 2, 3])
+    assert "line 4: the ladder x of a. has no other step" in refusal(*train, "--recipe", "gauge")
 
 
 def test_python_trains_and_evaluates_from_pairs_of_clouds_as_the_command_does(tmp_path, pairs, command):

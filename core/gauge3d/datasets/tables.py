@@ -40,9 +40,10 @@ def ladder_steps(sheet: Sheet) -> tuple[Labels, NDArray[np.int64]]:
     for row, key in enumerate(zip(contents, sheet.text("ladder"), strict=True)):
         if ladders.setdefault(key, {}).setdefault(numbers[row], row) != row:
             raise sheet.error(row, f"step {numbers[row]:g} is in the ladder {key[1]} of {key[0]} twice")
+    for (content, name), rows in ladders.items():
+        if len(rows) == 1:
+            raise sheet.error(min(rows.values()), f"the ladder {name} of {content} has no other step; check its labels")
     steps = np.array([pair for rows in ladders.values() for pair in pairwise(rows[step] for step in sorted(rows))])
-    if not len(steps):
-        raise InputError(f"{sheet.path}: no ladder has two steps")
     return contents[steps[:, 0]], steps
 
 
