@@ -19,6 +19,10 @@ class Box(NamedTuple):
     def diagonal(self) -> float:
         return math.dist(self.low, self.high)
 
+    @property
+    def longest_side(self) -> float:
+        return float((self.high - self.low).max())
+
 
 class Geometry(ABC):
     """Something to score. `kind` is `cloud` for a `PointCloud`, `mesh` for a `Mesh` and `splats` for `Splats`."""
@@ -41,7 +45,7 @@ class Geometry(ABC):
 
     @property
     def longest_side(self) -> float:
-        return float((self.high - self.low).max())
+        return Box(self.low, self.high).longest_side
 
     def box(self) -> Box:
         """The box round all that is scored."""

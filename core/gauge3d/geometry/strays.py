@@ -39,7 +39,7 @@ class Strays:
         from scipy.spatial import KDTree
 
         distances = _outside(geometry.points, self.box)
-        far = np.flatnonzero(distances > _GAP / 2 * _size(self.box))
+        far = np.flatnonzero(distances > _GAP / 2 * self.box.longest_side)
         copies = far[KDTree(self.points).query(geometry.points[far], p=np.inf)[0] < distances[far] / 4]
         if not 0 < len(copies) <= min(8 * len(self.points), len(geometry) // 2):
             return geometry
@@ -63,10 +63,10 @@ def find_strays(reference: Geometry) -> Strays | None:
     ranks = [few, len(points) - 1 - few]
     box = Box(*np.array([np.partition(axis, ranks)[ranks] for axis in points.T], np.float64).T)
     rest = points[((points < box.low) | (points > box.high)).any(axis=1)]
-    while (near := _outside(rest, box) <= _GAP * _size(box)).any():
+    while (near := _outside(rest, box) <= _GAP * box.longest_side).any():
         box = Box(np.minimum(box.low, rest[near].min(axis=0)), np.maximum(box.high, rest[near].max(axis=0)))
         rest = rest[~near]
-    if not len(rest) or _size(box) == 0 or (isinstance(reference, Mesh) and _has_ground(reference, box)):
+    if not len(rest) or box.longest_side == 0 or (isinstance(reference, Mesh) and _has_ground(reference, box)):
         return None
     return Strays(rest, box)
 
@@ -74,14 +74,10 @@ def find_strays(reference: Geometry) -> Strays | None:
 def _has_ground(mesh: Mesh, box: Box) -> bool:
     """Whether a broad face reaches from the box to a far vertex, as a floor's does. A spike's is narrow."""
     corners = mesh.points[mesh.faces[(_outside(mesh.points, box) > 0)[mesh.faces].any(axis=1)]].astype(np.float64)
-    margin, sides = _GAP * _size(box), corners - np.roll(corners, 1, axis=1)
+    margin, sides = _GAP * box.longest_side, corners - np.roll(corners, 1, axis=1)
     beside = ((corners.min(axis=1) < box.high + margin) & (corners.max(axis=1) > box.low - margin)).all(axis=1)
     areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
-    return bool((beside & (areas > 2 * _size(box) * np.linalg.norm(sides, axis=2).max(axis=1))).any())
-
-
-def _size(box: Box) -> float:
-    return float((box.high - box.low).max())
+    return bool((beside & (areas > 2 * box.longest_side * np.linalg.norm(sides, axis=2).max(axis=1))).any())
 
 
 def _outside(points: NDArray[Any], box: Box) -> NDArray[np.float64]:

@@ -21,7 +21,7 @@ def lexical_order(device: Device, points: Array, box: Box) -> Array:
     count = len(points)
     keys, bits = device.empty(count, np.int64), (63 - count.bit_length()) // 3
     # One sort of the numbers of grid cells is enough for points on a lattice, as most decodes are.
-    scale = 2.0**bits / max(float((box.high - box.low).max()), 1e-300)
+    scale = 2.0**bits / max(box.longest_side, 1e-300)
     device.launch(_key_cells, count, points, tuple(box.low.tolist()), scale, bits, keys)
     order, disordered = device.sort(keys)[1], device.zeros(1, np.bool_)
     device.launch(_find_disorder, count - 1, points, order, disordered)

@@ -31,7 +31,7 @@ def weld(device: Device, mesh: Mesh, frame: Box | None = None, seams: bool = Fal
     corners lie in a line stays if other faces use them all: without it, the surface would have a crack there.
     """
     points, box = device.upload(mesh.points), frame or mesh.box()
-    low, side = box.low, float((box.high - box.low).max())
+    low, side = box.low, box.longest_side
     if frame is not None:
         points = (points - device.upload(low)) * (1 / box.diagonal)
         low, side = np.zeros(3), side / box.diagonal
