@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gauge3d import Client, InputError, Options, Scorer, Textured
+from gauge3d import Client, InputError, Options, Scorer, Textured, read
 from gauge3d.formats.loose import from_loose_files
 from gauge3d_cli.main import main
 from service.browsing import expect, visiting
@@ -59,6 +59,19 @@ def test_a_request_names_the_textures_as_options(server, folder, expected):
     job = server.http.post("/v1/jobs", files=files, data=QUANTISED | {"metrics": "d1,color"}).json()
     (result,) = server.finish(job["id"])["results"]
     assert (result["scores"], result["distorted"]["texture"]["name"]) == (expected[0], "b_03.png")
+
+
+def test_the_preset_vdmc_gives_the_librarys_samples_and_pcqm(server, folder, tmp_path):
+    meshes = [Textured(folder / f"{side}_03.obj", folder / f"{side}_03.png") for side in "ab"]
+    options = Options(["d1", "pcqm"], preset="vdmc", grid_size=128, **QUANTISED)
+    with Client(server.url) as client:
+        (remote,), local = client.score(*meshes, options), Scorer(meshes[0], options, "cpu").score(meshes[1])
+        assert (remote.scores, remote.details) == (local.scores, local.details)
+        assert local.scores["pcqm"] > 0
+        for mesh in meshes:  # The map of a mesh against itself has a point for each distinct sample.
+            (tmp_path / "map.ply").write_bytes(client.error_map(mesh, mesh, "d1", options)["ply"])
+            samples = Scorer(mesh, options, "cpu").local_errors(mesh, "d1").geometry
+            assert len(read(tmp_path / "map.ply")) == len(samples) > 10_000
 
 
 def test_the_client_reports_a_texture_that_is_missing(server, folder):
