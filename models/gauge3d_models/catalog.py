@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,12 +62,30 @@ def find_model(name: str, folder: Path | None = None) -> Path:
 
 
 def find_models(names: str | Sequence[str] | None, folder: Path | None = None) -> list[Path]:
-    """The files of one model or of several, of which no two may serve one metric."""
+    """The files of one model or of several, by names that may come from a request."""
+    return _one_for_each_metric(find_model(name, folder) for name in _listed(names))
+
+
+def locate_model(name_or_path: str | Path) -> Path:
+    """The file of a shipped model or of one in the user's folder; or else the path that is given."""
+    is_named = isinstance(name_or_path, str) and is_name(name_or_path)
+    return find_model(str(name_or_path), user_folder()) if is_named else Path(name_or_path)
+
+
+def locate_models(chosen: str | Path | Sequence[str | Path] | None) -> list[Path]:
+    """The files of one model or of several, by name or path."""
+    return _one_for_each_metric(map(locate_model, _listed(chosen)))
+
+
+def _listed(chosen: Any) -> Sequence[Any]:
+    return chosen if isinstance(chosen, list | tuple) else [chosen] if chosen else []
+
+
+def _one_for_each_metric(paths: Iterable[Path]) -> list[Path]:
     found: dict[str, Path] = {}
-    for name in [names] if isinstance(names, str) else names or []:
-        path = find_model(name, folder)
-        if found.setdefault(metric := metric_served(path) or name, path) != path:
-            raise ModelError(f"the models {found[metric].stem} and {name} both serve {metric}; name one")
+    for path in paths:
+        if found.setdefault(metric := metric_served(path) or str(path), path) != path:
+            raise ModelError(f"the models {found[metric].stem} and {path.stem} both serve {metric}; name one")
     return list(found.values())
 
 

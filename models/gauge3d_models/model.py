@@ -13,13 +13,13 @@ import safetensors.numpy
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 
-from gauge3d_models.catalog import SHIPPED, SUFFIX, ModelError, find_model, is_name, is_reserved, user_folder
+from gauge3d_models.catalog import SHIPPED, SUFFIX, ModelError, is_reserved, locate_model
 from gauge3d_models.extras import require_torch
 from gauge3d_models.features import FeatureSet, Floats
 from gauge3d_models.gauge import GaugeNetwork
 from gauge3d_models.header import CEILING, FORMAT, KEY, read_header
 from gauge3d_models.monotone import MonotoneNetwork
-from gauge3d_models.network import Network, Weights, is_finite, run_network
+from gauge3d_models.network import Network, Weights, is_finite, run_network, under_ceilings
 
 
 def _paper_network(weights: Weights, names: Sequence[str]) -> Network:
@@ -65,7 +65,11 @@ class Model:
         rows = self.features.table(features)
         if not (np.isfinite(rows) & (rows >= 0)).all():
             raise ModelError("features must be finite and not negative")
-        score = run_network(self.network, rows, ceilings if self.has_ceiling else 1.0)
+        return self.under(ceilings, run_network(self.network, rows))
+
+    def under(self, ceilings: ArrayLike, scores: Floats) -> Prediction:
+        """What becomes of scores that were predicted without their ceilings."""
+        score = under_ceilings(scores, ceilings if self.has_ceiling else 1.0)
         return Prediction(score, np.maximum(score - self.margin, 0.0), np.minimum(score + self.margin, 1.0))
 
 
@@ -77,10 +81,7 @@ def serialise(network: Network, info: dict[str, Any]) -> bytes:
 
 def load_model(name_or_path: str | Path) -> Model:
     """A shipped model, one in the folder $GAUGE3D_MODELS_DIR, or the one in a `.safetensors` file."""
-    if isinstance(name_or_path, str) and is_name(name_or_path):
-        path = find_model(name_or_path, user_folder())
-    else:
-        path = Path(name_or_path)
+    path = locate_model(name_or_path)
     try:
         status = path.stat()
         return _load(path, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))

@@ -20,8 +20,11 @@ class Network(Protocol):
 
 def run_network(network: Network, features: Floats, ceilings: ArrayLike = 1.0) -> Floats:
     """Rows go one by one, since vectorised functions round by position in the batch."""
-    rows = zip(features, np.broadcast_to(ceilings, len(features)).tolist(), strict=True)
-    return np.array([under_ceiling(network.score(row.copy()), ceiling) for row, ceiling in rows], dtype=np.float64)
+    return under_ceilings(np.array([network.score(row.copy()) for row in features]), ceilings)
+
+
+def under_ceilings(scores: Floats, ceilings: ArrayLike) -> Floats:
+    return np.array(list(map(under_ceiling, scores.tolist(), np.broadcast_to(ceilings, len(scores)).tolist())))
 
 
 def under_ceiling(score: float, ceiling: float) -> float:

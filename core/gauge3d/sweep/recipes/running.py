@@ -21,7 +21,7 @@ from gauge3d.sweep.recipes.process import Processes
 from gauge3d.sweep.recipes.reading import Recipe
 from gauge3d.sweep.results import SweepResults
 from gauge3d.version import __version__
-from gauge3d_models.catalog import ModelError, find_model, is_name, user_folder
+from gauge3d_models.catalog import ModelError, locate_models
 
 log = logging.getLogger(__name__)
 
@@ -148,11 +148,8 @@ class _Run:
         return digest(__version__, versions, self._runner.server, described)
 
     def _models(self, options: Options) -> list[Path]:
-        if self._runner.server or not options.model:
-            return []
         try:
-            chosen = map(str, options.model if isinstance(options.model, tuple) else [options.model])
-            return [find_model(name, user_folder()) if is_name(name) else Path(name) for name in chosen]
+            return [] if self._runner.server else locate_models(options.model)
         except ModelError as error:
             raise InputError(str(error), "invalid_option") from None
 
