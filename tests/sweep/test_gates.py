@@ -169,6 +169,29 @@ def test_lossless_geometry_passes_beside_lossy_colours():
     assert results_of(frames, max_bd_rate=["all:geometry=0.5"])["gates"][0]["percent"] == pytest.approx(10)
 
 
+def test_lossless_geometry_must_stay_so_at_every_rate_though_its_bits_never_change():
+    old = ladder("old", psnrs=[math.inf] * 4, geometry_bytes=50)
+    new = ladder("new", psnrs=[math.inf, math.inf, 20, math.inf], geometry_bytes=50)
+    found = missed(results_of(old + new, max_bd_rate=["all:geometry=0.5"]))
+    assert "the worst d1_psnr has fallen from inf at r4 to 20.00 at r3" in found["d1_psnr"]
+
+
+def six_rates(codec, labels="123456"):
+    return [frame(codec, f"r{label}", 100 << step, 30 + 3 * step) for step, label in enumerate(labels)]
+
+
+@pytest.mark.parametrize("broken", range(1, 6))
+def test_a_decode_that_is_ruined_in_few_bits_is_not_taken_for_a_lower_rate(broken):
+    new = six_rates("new")
+    new[broken] = frame("new", f"r{broken + 1}", 1, 10)
+    found = missed(results_of(six_rates("old") + new, **ALL))
+    assert f"to 10.00 at r{broken + 1}, which now has fewer bits than r1" in found["d1_psnr"]
+
+
+def test_two_codecs_may_number_their_rates_in_opposite_directions():
+    assert results_of(six_rates("old") + six_rates("new", "654321"), **ALL)["passed"]
+
+
 def test_all_takes_the_anchors_scores_and_gives_way_to_a_scores_own_gate():
     plain, more = ladder("a"), ladder("a", also=["y_psnr"])
     newer = results_of(more, baseline=results_of(plain), **ALL)

@@ -9,7 +9,7 @@ from gauge3d.errors import InputError, check_choice
 from gauge3d.result import Result
 from gauge3d.sweep.baseline import as_baseline
 from gauge3d.sweep.bd import Delta, bd_quality, bd_rate
-from gauge3d.sweep.curves import Pairing, UnusableError, curves_of, measures, sign
+from gauge3d.sweep.curves import Pairing, UnusableError, by_curve, curves_of, measures, sign
 from gauge3d.sweep.gates import check_baseline, judge, spelled_out
 from gauge3d.sweep.limits import RATES, STAGES
 from gauge3d.sweep.peaks import with_common_peaks
@@ -82,8 +82,8 @@ def analyse(
 
 def _pair(points: list[Point], earlier: list[CurvePoint] | None, anchors: dict[str, str], rules: int) -> list[Pairing]:
     """Each content of each codec under test with its anchor's. A sweep's only codec is under test, with no anchor."""
-    curves = grouped(points, lambda point: (point["content"], point["codec"]))
-    theirs = curves if earlier is None else grouped(earlier, lambda point: (point["content"], point["codec"]))
+    curves = by_curve(points)
+    theirs = curves if earlier is None else by_curve(earlier)
     pairings = []
     for content, codec in product(dict.fromkeys(content for content, _ in curves), anchors or [points[0]["codec"]]):
         anchor_points = theirs.get((content, anchors[codec]), []) if anchors else []

@@ -13,11 +13,7 @@ from gauge3d.sweep.conditions import conditions_of
 from gauge3d.sweep.peaks import with_common_peaks
 from gauge3d.sweep.plan import label
 from gauge3d.sweep.points import inexact_score, mean_scores
-from gauge3d.sweep.results import (
-    FORMAT,
-    Baseline,
-    CurvePoint,
-)
+from gauge3d.sweep.results import FORMAT, Baseline, CurvePoint
 
 
 def read_baseline(path: str | os.PathLike[str]) -> Baseline:

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gauge3d.metrics import SCORES
 from gauge3d.sweep.bd import LEAST_POINTS, Curve
 from gauge3d.sweep.conditions import SCORE_AGAIN, difference
 from gauge3d.sweep.limits import RATES
+from gauge3d.sweep.plan import grouped
 from gauge3d.sweep.results import CurvePoint, Point
 
 # A turn that is deeper than the anchor's by this share of the anchor's range is not the same turn.
 _DEEPER = 0.1
+
+_Point = TypeVar("_Point", bound=CurvePoint)
 
 
 class UnusableError(Exception):
@@ -81,6 +84,11 @@ def sign(score: str) -> int:
     return 1 if SCORES[score].better == "higher" else -1
 
 
+def by_curve(points: Sequence[_Point]) -> dict[tuple[str, str], list[_Point]]:
+    """The points of each content and codec."""
+    return grouped(points, lambda point: (point["content"], point["codec"]))
+
+
 def scores_in(points: Sequence[CurvePoint]) -> list[str]:
     return [score for score in SCORES if any(score in point["scores"] for point in points)]
 
@@ -94,7 +102,7 @@ def measures(points: Sequence[CurvePoint]) -> list[tuple[str, str]]:
 def marks_of(pairing: Pairing, score: str, rate: str) -> tuple[list[Mark], list[Mark], list[str]]:
     """The anchor's marks and the test's, by rising rate, and notes. A point may lack only what the anchor's does."""
     pairing.check_scored()
-    lacks = [{point["rate"]: _lack(point, score, rate) for point in points} for _, points in pairing.sides]
+    lacks = [{point["rate"]: lack_of(point, score, rate) for point in points} for _, points in pairing.sides]
     if all(lacks[0].values()):
         step = f"; {SCORE_AGAIN}" if pairing.from_baseline and not any(lacks[1].values()) else ""
         raise UnusableError(f"{pairing.anchor_name} has no {next(iter(lacks[0].values()))}{step}")
@@ -117,7 +125,8 @@ def marks_of(pairing: Pairing, score: str, rate: str) -> tuple[list[Mark], list[
     return marks[0], marks[1], notes
 
 
-def _lack(point: CurvePoint, score: str, rate: str) -> str | None:
+def lack_of(point: CurvePoint, score: str, rate: str) -> str | None:
+    """What a point would need to be a mark, if anything."""
     if score not in point["scores"]:
         return score
     return None if point["bits_per_point"].get(rate, 0) > 0 else RATES[rate]

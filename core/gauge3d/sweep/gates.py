@@ -10,7 +10,7 @@ from gauge3d.errors import InputError
 from gauge3d.metrics import SCORES
 from gauge3d.sweep.bd import LEAST_POINTS
 from gauge3d.sweep.conditions import difference
-from gauge3d.sweep.curves import Mark, Pairing, UnusableError, lossy, marks_of, rising, scores_in, sign
+from gauge3d.sweep.curves import Mark, Pairing, UnusableError, lack_of, lossy, marks_of, rising, scores_in, sign
 from gauge3d.sweep.limits import ALL, Gate
 from gauge3d.sweep.points import flaw, stored
 from gauge3d.sweep.ratios import ratio
@@ -98,15 +98,16 @@ def _bd_rate(gate: Gate, pairing: Pairing, deltas: Deltas, method: str) -> _Outc
     if pairing.rules == 1:
         return _Outcome(delta["percent"], reason=delta["reason"])
     if len(rising(lossy(anchor))) < LEAST_POINTS[method]:
-        return _point_by_point(pairing, score, anchor, test)
-    fallen = _fall(gate, pairing, anchor, test)
+        return _point_by_point(pairing, score, rate, anchor, test)
+    fallen = _fall(gate, pairing, anchor, test) or _collapse(score, anchor, test)
     if delta["percent"] is None:
         return _Outcome(reason=fallen if fallen and delta["overlap"] == 0 else delta["reason"])
     return _Outcome(delta["percent"], reason=fallen or _sliver(delta, anchor, test), note=delta["note"])
 
 
-def _shown(score: str, mark: Mark) -> str:
-    return f"{sign(score) * mark.quality:{SCORES[score].format}} at {mark.label}"
+def _fallen(score: str, old: Mark, new: Mark) -> str:
+    before, after = (f"{sign(score) * mark.quality:{SCORES[score].format}} at {mark.label}" for mark in (old, new))
+    return f"{score} has fallen from {before} to {after}"
 
 
 def _fall(gate: Gate, pairing: Pairing, anchor: list[Mark], test: list[Mark]) -> str | None:
@@ -115,13 +116,27 @@ def _fall(gate: Gate, pairing: Pairing, anchor: list[Mark], test: list[Mark]) ->
     fall = (curve[-1].quality - best.quality) / (curve[-1].quality - curve[0].quality)
     same_ladder = any(point["rate"] == curve[-1].label for point in pairing.points)
     dearer = 100 * (best.rate / _rate_at(curve, best.quality) - 1) > max(_NO_SAVING, gate.limit or 0)
-    change = f"the best {score} has fallen from {_shown(score, goal)} to {_shown(score, best)}"
+    change = f"the best {_fallen(score, goal, best)}"
     if fall > (_FALL if same_ladder else _FALL_OF_A_SHORTER_LADDER):
         return f"{change}, so that the curves overlap in only {max(1 - fall, 0):.0%} of the anchor's range"
     if fall > _FALL_WITHOUT_A_SAVING and dearer:
         return f"{change}, which the anchor reaches with fewer bits"
     if goal.quality == math.inf != best.quality and test[-1].rate * (1 + _NO_SAVING / 100) >= goal.rate:
         return f"{change}, for about as many bits"
+    return None
+
+
+def _collapse(score: str, anchor: list[Mark], test: list[Mark]) -> str | None:
+    """A decode that is ruined in very few bits looks like a lower rate of a sound curve. Only its label shows it."""
+    curve, namesakes = rising(lossy(anchor)), {mark.label: mark for mark in anchor}
+    steps = list(pairwise(mark for mark in test if mark.label in namesakes))
+    if not any(namesakes[mark.label].rate < namesakes[dearer.label].rate for mark, dearer in steps):
+        return None  # The two codecs number their rates in opposite directions.
+    for mark, dearer in steps:
+        before = namesakes[mark.label]
+        fall = (before.quality - mark.quality) / (curve[-1].quality - curve[0].quality)
+        if before.rate > namesakes[dearer.label].rate and fall > _FALL:
+            return f"{_fallen(score, before, mark)}, which now has fewer bits than {dearer.label}"
     return None
 
 
@@ -146,7 +161,7 @@ def _sliver(delta: BdRate, anchor: list[Mark], test: list[Mark]) -> str | None:
     return f"the curves overlap in only {covered:.0%} of the anchor's range; add lower rates"
 
 
-def _point_by_point(pairing: Pairing, score: str, anchor: list[Mark], test: list[Mark]) -> _Outcome:
+def _point_by_point(pairing: Pairing, score: str, rate: str, anchor: list[Mark], test: list[Mark]) -> _Outcome:
     """For an anchor without a curve, such as a lossless one: what it costs to be as good as each of its points."""
 
     def as_good(mark: Mark, goal: Mark) -> bool:
@@ -156,11 +171,12 @@ def _point_by_point(pairing: Pairing, score: str, anchor: list[Mark], test: list
     changes = []
     for goal in rising(anchor):
         if not (rates := [mark.rate for mark in test if as_good(mark, goal)]):
-            best = rising(test)[-1]
-            raise UnusableError(f"the best {score} has fallen from {_shown(score, goal)} to {_shown(score, best)}")
+            raise UnusableError(f"the best {_fallen(score, goal, rising(test)[-1])}")
         changes.append(100 * (min(rates) / goal.rate - 1))
-    if len(anchor) > 1 and not as_good(worst, floor):
-        raise UnusableError(f"the worst {score} has fallen from {_shown(score, floor)} to {_shown(score, worst)}")
+    # Not the marks, since points that coincide make only one: lossless geometry has the same bits at every rate.
+    points = sum(not lack_of(point, score, rate) for point in pairing.anchor_points)
+    if points > 1 and not as_good(worst, floor):
+        raise UnusableError(f"the worst {_fallen(score, floor, worst)}")
     flat = len(anchor) > 1 and as_good(floor, rising(anchor)[-1])
     if flat and not all(point["exact"] for point in pairing.anchor_points):
         return _Outcome(note=f"the anchor's {score} is the same at every rate, and it is no worse here")

@@ -10,11 +10,7 @@ from gauge3d.result import Result
 from gauge3d.sweep.conditions import conditions_of
 from gauge3d.sweep.limits import RATES, STAGES
 from gauge3d.sweep.plan import Row, grouped
-from gauge3d.sweep.results import (
-    FrameResult,
-    Point,
-    ScoreValue,
-)
+from gauge3d.sweep.results import FrameResult, Point, ScoreValue
 
 LOSSLESS_PSNR = 99.99
 

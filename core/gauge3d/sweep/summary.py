@@ -6,10 +6,10 @@ from itertools import chain, islice
 from typing import Any
 
 from gauge3d.metrics import SCORES
-from gauge3d.sweep.curves import scores_in
+from gauge3d.sweep.curves import by_curve, scores_in
 from gauge3d.sweep.limits import RATES, STAGES
 from gauge3d.sweep.plan import grouped
-from gauge3d.sweep.results import CurvePoint, FrameResult, ScoreValue, SweepResults, Verdict
+from gauge3d.sweep.results import FrameResult, ScoreValue, SweepResults, Verdict
 
 LOW_OVERLAP = 0.75
 _NOTES_OF_A_KIND = 5
@@ -134,7 +134,7 @@ def remarks(results: SweepResults) -> list[str]:
     """What qualifies the numbers of the contribution table, and why it lacks others."""
     said: dict[tuple[str, str], dict[str, list[str]]] = {}
     rows: list[tuple[Mapping[str, Any], str | None, str]] = [
-        (row, row["reason"] or _join(row["note"], _low_overlap(row["overlap"], "quality")), _measure(row))
+        (row, row["reason"] or _join(row["note"], _low_overlap(row["overlap"])), _measure(row))
         for row in shown_bd_rates(results)
         if "content" in row
     ]
@@ -170,8 +170,8 @@ def headline_measures(results: SweepResults) -> set[tuple[str, str]]:
 def shown_bd_rates(results: SweepResults, headline: bool = True, with_classes: bool = False) -> list[Mapping[str, Any]]:
     """The headline BD-rates and their averages, or all the others. Lossless conditions and scores have none."""
     wanted, rows = headline_measures(results), []
-    curves = _curves(results["points"])
-    anchors = curves if results["baseline_points"] is None else _curves(results["baseline_points"])
+    curves = by_curve(results["points"])
+    anchors = curves if results["baseline_points"] is None else by_curve(results["baseline_points"])
     for row in results["bd_rate"]:
         ours, theirs = curves.get((row["content"], row["codec"]), []), anchors.get((row["content"], row["anchor"]), [])
         lossless = bool(theirs) and all(point["exact"] for point in theirs)
@@ -181,10 +181,6 @@ def shown_bd_rates(results: SweepResults, headline: bool = True, with_classes: b
     shown = {(row["codec"], row["score"], row["rate"]) for row in rows}
     averages = [*results["bd_rate_average"], *(results["bd_rate_by_class"] if with_classes else ())]
     return [*(row for row in averages if (row["codec"], row["score"], row["rate"]) in shown), *rows]
-
-
-def _curves(points: Sequence[CurvePoint]) -> dict[tuple[str, str], list[CurvePoint]]:
-    return grouped(points, lambda point: (point["content"], point["codec"]))
 
 
 def anchor_name(results: SweepResults, anchor: str) -> str:
@@ -242,9 +238,7 @@ def gate_table(results: SweepResults) -> Table:
     """The gates that failed come first."""
     gates = sorted(results["gates"], key=lambda gate: gate["passed"])
     overlaps = {_subject(delta): delta["overlap"] for delta in results["bd_rate"]}
-    lows = [
-        _low_overlap(overlaps.get(_subject(gate)), "quality") if gate["kind"] == "bd_rate" else "" for gate in gates
-    ]
+    lows = [_low_overlap(overlaps.get(_subject(gate))) if gate["kind"] == "bd_rate" else "" for gate in gates]
     return {
         "verdict": ["pass" if gate["passed"] else "FAIL" for gate in gates],
         **_labels(gates, ("content", "codec")),
@@ -258,8 +252,8 @@ def _subject(row: Mapping[str, Any]) -> tuple[str, ...]:
     return row["content"], row["codec"], row["score"], row["rate"]
 
 
-def _low_overlap(share: float | None, axis: str) -> str:
-    return f"low overlap in {axis}" if share is not None and share < LOW_OVERLAP else ""
+def _low_overlap(share: float | None) -> str:
+    return "low overlap in quality" if share is not None and share < LOW_OVERLAP else ""
 
 
 def bd_table(results: SweepResults, headline: bool = True) -> Table:
@@ -276,7 +270,7 @@ def bd_table(results: SweepResults, headline: bool = True) -> Table:
 
 
 def _overlap(share: float | None) -> str:
-    return ("low, " if share is not None and share < LOW_OVERLAP else "") + number(share, ".0%")
+    return ("low, " if _low_overlap(share) else "") + number(share, ".0%")
 
 
 def point_table(results: SweepResults) -> Table:
