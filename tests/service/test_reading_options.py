@@ -1,6 +1,9 @@
 """A server reads files as this machine does: a `.gltf` with its side files, and with the options for reading."""
 
+import gzip
 import json
+
+import numpy as np
 
 from formats import writers
 from formats.gltf_writer import Scene
@@ -36,3 +39,12 @@ def test_columns_apply_to_the_reference_and_its_decodes(server, tmp_path):
     with Client(server.url) as client:
         results = client.score(bgr, [named, bgr], Options(["color"], columns=["x", "y", "z", "b", "g", "r"]))
     assert [result.scores["y_psnr"] for result in results] == [float("inf")] * 2
+
+
+def test_a_compressed_nuscenes_scan_keeps_its_five_columns(server, tmp_path):
+    rows = np.column_stack([POINTS, COLORS[:, 0], np.arange(len(POINTS)) % 32]).astype("<f4").tobytes()
+    (plain := tmp_path / "scan.pcd.bin").write_bytes(rows)
+    (packed := tmp_path / "scan.pcd.bin.gz").write_bytes(gzip.compress(rows))
+    with Client(server.url) as client:
+        (result,) = client.score(plain, [packed], Options(["d1"]))
+    assert (result.error, result.distorted["points"], result.scores["d1_mse"]) == (None, len(POINTS), 0)

@@ -14,8 +14,8 @@ from gauge3d_workers.store.records import FORMAT, StoredFile
 
 
 def alias(role: str, file: StoredFile) -> str:
-    """What a worker calls a file. It keeps the name's endings, which can tell the file's format."""
-    endings = re.search(r"(\.[A-Za-z][A-Za-z0-9]{0,5}){0,2}\Z", file.name)
+    """What a worker calls a file. It keeps the name's endings, such as .pcd.bin.gz, which can tell its format."""
+    endings = re.search(r"(\.[A-Za-z][A-Za-z0-9]{0,5}){0,3}\Z", file.name)
     assert endings is not None
     return f"{role}-{file.sha256}{endings[0]}"
 
