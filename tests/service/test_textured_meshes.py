@@ -2,13 +2,15 @@
 
 import json
 
+import numpy as np
 import pytest
 
+from formats.gltf_writer import Scene
 from gauge3d import Client, InputError, Options, Scorer, Textured, read
 from gauge3d.formats.loose import from_loose_files
 from gauge3d_cli.main import main
 from service.browsing import expect, visiting
-from textured_meshes import BOX, real_pair, write_sequence
+from textured_meshes import BOX, picture, real_pair, ring, write_obj, write_sequence
 
 QUANTISED = {"box": BOX, "position_bits": 10, "uv_bits": 10}
 FLAGS = ["--box", BOX, "--position-bits", "10", "--uv-bits", "10", "--metric", "d1,color"]
@@ -106,6 +108,24 @@ def test_the_page_takes_loose_files(browser, server, folder, tmp_path):
         site.page.get_by_label("color", exact=True).check()
         site.click("Score")
         expect(site.page.locator("[data-of^=y_psnr]")).to_have_text([f"{one.scores['y_psnr']:.2f}" for one in results])
+
+
+def test_the_page_gives_no_other_meshs_image_to_a_glb(browser, server, folder, tmp_path):
+    (points, faces, uvs), scene = ring(9), Scene()
+    material = scene.material(picture(7))
+    corners = points[faces].reshape(-1, 3), np.arange(faces.size).reshape(-1, 3)
+    scene.node(scene.primitive(*corners, material, TEXCOORD_0=uvs.reshape(-1, 2) / 1023))
+    (glb := tmp_path / "own.glb").write_bytes(scene.glb())
+    write_obj(obj := tmp_path / "bare.obj", points, faces, uvs / 1023)
+    other = Scorer(glb, Options(["color"])).score(Textured(obj, folder / "b_03.png")).scores["y_psnr"]
+    with visiting(browser, server, tmp_path) as site:
+        site.open()
+        site.choose("reference", glb)
+        site.choose("distorted", obj, folder / "b_03.png", glb)
+        site.page.get_by_text("Options", exact=True).click()
+        site.page.get_by_label("color", exact=True).check()
+        site.click("Score")
+        expect(site.page.locator("[data-of^=y_psnr]")).to_have_text([f"{other:.2f}", "∞"])
 
 
 @pytest.mark.parametrize("name", ["basket_q9", "basket_simplified", "levi_simplified", "colours_q8"])

@@ -1,5 +1,5 @@
 // A textured mesh or a SOG scene is several files, and the server takes one for each model. So each is zipped with its own here.
-import { isImage, isMaterial, modelsAmong } from "./kinds.js";
+import { isImage, isMaterial, modelsAmong, takesImage } from "./kinds.js";
 import { zipped } from "./zip.js";
 
 const stem = ({ file }) => file.name.replace(/\.[^.]*$/, "");
@@ -55,7 +55,8 @@ export async function bundled(files) {
     const named = others.length ? await namedBy(model, [], others) : [];
     const namesakes = images.filter((file) => stem(file) === stem(model));
     const [image, rival] = nearest(model, namesakes.length ? namesakes : images.length === 1 ? images : []);
-    const members = new Map(image && !rival && !named.some(([, file]) => isImage(file)) ? [[`${model.file.name}.png`, image]] : named);
+    const lacksImage = takesImage(model) && !named.some(([, file]) => isImage(file));
+    const members = new Map(lacksImage && image && !rival ? [[`${model.file.name}.png`, image]] : named);
     for (const file of members.values()) unused.delete(file);
     const parts = members.size ? await zipped([[model.file.name, model], ...members].map(([name, { file }]) => [name, file])) : [model.file];
     bundles.push(new File(parts, model.path));

@@ -5,6 +5,7 @@ export const isImage = ending("png|jpe?g|webp|bmp|tiff?|tga|ppm|gif");
 export const isMaterial = ending("mtl");
 export const isGltf = ending("gltf");
 export const isBinary = ending("bin");
+export const takesImage = ending("obj|ply|drc"); // A glTF or a zip may hold its own, without naming any.
 export const isKnownModel = ending("obj|ply|off|stl|glb|gltf|drc|pcd|la[sz]|xyz|pts|np[yz]|zip|splat|spz|sog");
 
 export function modelsAmong(files) {
