@@ -14,6 +14,7 @@ from uuid import uuid4
 from gauge3d.client.connection import Connection, as_error, with_retries
 from gauge3d.errors import Gauge3dError, InputError, blame
 from gauge3d.formats.bundle import bundle, bundle_with_image
+from gauge3d.formats.limits import unreadable
 from gauge3d.formats.source import NamedFile, Source, Textured
 from gauge3d.options import OPTIONS, Options
 from gauge3d.pictures import MEDIA_TYPES, formats_of, options_for
@@ -21,9 +22,7 @@ from gauge3d.result import Result
 from gauge3d.sweep.analysis import anchors_of
 from gauge3d.sweep.baseline import as_baseline
 from gauge3d.sweep.plan import Comparison, Row, check_rows
-from gauge3d.sweep.results import (
-    SweepResults,
-)
+from gauge3d.sweep.results import SweepResults
 
 _UPLOADS_AT_ONCE = 4
 _UPLOAD_PAUSES = (0.25, 1, 3)
@@ -152,7 +151,7 @@ class Client:
                     sha256 = hashlib.file_digest(content, "sha256").hexdigest()
                     with_retries(lambda: self._put(sha256, content), _UPLOAD_PAUSES)
             except OSError as error:
-                raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
+                raise unreadable(error) from None
         return {"name": file.name.encode(errors="replace").decode(), "sha256": sha256}
 
     def _put(self, sha256: str, content: BinaryIO) -> None:

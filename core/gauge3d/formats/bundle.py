@@ -9,7 +9,7 @@ from pathlib import Path
 from gauge3d.errors import InputError, blame
 from gauge3d.formats import compression
 from gauge3d.formats.folders import members_of
-from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER, check_limit
+from gauge3d.formats.limits import MAX_BYTES, MAX_HEADER, check_limit, unreadable
 from gauge3d.formats.loose import is_image
 from gauge3d.formats.side_files import Folder, gltf_files, image_file, ply_images, read_materials, statement
 
@@ -68,7 +68,7 @@ def bundle_with_image(path: Path, image: Path) -> bytes:
             check_limit(image.stat().st_size, MAX_BYTES, "bytes")
             content = image.read_bytes()
         except OSError as error:
-            raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
+            raise unreadable(error) from None
     check_limit(path.stat().st_size, MAX_BYTES, "bytes")
     return _zipped(
         {path.name: path.read_bytes(), path.name + (image.suffix if is_image(image.name) else ".png"): content}

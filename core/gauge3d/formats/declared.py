@@ -2,6 +2,7 @@
 
 import math
 import re
+from codecs import BOM_UTF8
 
 from gauge3d.formats.limits import MAX_FACES, MAX_SPLATS, check_limit, check_points
 
@@ -18,11 +19,15 @@ _NPY_SHAPE = rb"\x93NUMPY.*?'shape': *\(([0-9, ]{1,100})\)"
 
 def check_declared(head: bytes, name: str = "", size: int = 0) -> None:
     """`head` is the start of a file. Formats without a header also need its name and its size."""
-    head = head.removeprefix(b"\xef\xbb\xbf")
+    head = head.removeprefix(BOM_UTF8)
     check_limit(_declared_splats(head, name.lower(), size), MAX_SPLATS, "splats")
     check_points(max([1, *_declared_points(head, name.lower(), size)]))
-    if faces := re.match(_PLY_FACES, head.partition(b"end_header")[0], re.IGNORECASE | re.DOTALL):
-        check_limit(int(faces[1]), MAX_FACES, "faces")
+    check_limit(_count_in_header(_PLY_FACES, head), MAX_FACES, "faces")
+
+
+def _count_in_header(pattern: bytes, head: bytes) -> int:
+    found = re.match(pattern, head.partition(b"end_header")[0], re.IGNORECASE | re.DOTALL)
+    return int(found[1]) if found else 0
 
 
 def _declared_splats(head: bytes, name: str, size: int) -> int:
@@ -30,8 +35,7 @@ def _declared_splats(head: bytes, name: str, size: int) -> int:
         return int.from_bytes(head[8:12], "little")
     if name.endswith(".splat"):
         return size // 32
-    found = re.match(_PLY_SPLATS, head.partition(b"end_header")[0], re.IGNORECASE | re.DOTALL)
-    return int(found[1]) if found else 0
+    return _count_in_header(_PLY_SPLATS, head)
 
 
 def _declared_points(head: bytes, name: str, size: int) -> list[int]:
@@ -47,5 +51,4 @@ def _declared_points(head: bytes, name: str, size: int) -> list[int]:
         return [size // (20 if name.endswith(".pcd.bin") else 16)]
     if size == 84 + 50 * whole(80, 4):
         return [3 * whole(80, 4)]  # An STL's triangles have three vertices each.
-    header = head.partition(b"end_header")[0]
-    return [int(found[1]) for form in _POINTS if (found := re.match(form, header, re.IGNORECASE | re.DOTALL))]
+    return [_count_in_header(pattern, head) for pattern in _POINTS]

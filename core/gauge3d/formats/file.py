@@ -2,6 +2,7 @@
 
 import mmap
 import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,7 @@ from gauge3d.errors import InputError
 from gauge3d.formats import compression
 from gauge3d.formats.bundle import bundle_folder
 from gauge3d.formats.declared import check_declared
-from gauge3d.formats.limits import MAX_BYTES, check_limit, unsupported
+from gauge3d.formats.limits import MAX_BYTES, check_limit, unreadable, unsupported
 from gauge3d.formats.reading import Reading
 from gauge3d.formats.side_files import SideFiles
 from gauge3d.geometry.base import Geometry
@@ -21,7 +22,6 @@ from gauge3d.geometry.colors import BULK
 from gauge3d.geometry.mesh import Mesh
 from gauge3d.notes import Note
 
-_BOM = b"\xef\xbb\xbf"
 _HEAD = 1 << 16
 _MAPPED_FROM = 1 << 20  # Mapping a larger file spares a copy that would take as long as parsing it.
 _MARKERS = 256  # The most vertices that are taken for the markers in a cloud, such as its cameras.
@@ -121,14 +121,14 @@ def read_bytes(path: Path, name: str | None = None) -> NDArray[np.uint8]:
                 check_limit(len(content), MAX_BYTES, "bytes or more")
         return np.frombuffer(content, np.uint8)
     except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
+        raise unreadable(error) from None
 
 
 def parse(file: File) -> Geometry:
     file = replace(file, name=compression.plain_name(file.name))
     if compression.is_compressed(file.head(4)):
         file = replace(file, content=np.frombuffer(compression.decompress(file.content.data), np.uint8))
-    if marks := re.match(rb"(%b)+" % _BOM, file.head(64)):
+    if marks := re.match(rb"(%b)+" % BOM_UTF8, file.head(64)):
         file = replace(file, content=file.content[marks.end() :])
     with np.errstate(all="ignore"):  # Files hold NaN and overflowing numbers; the readers check what they cast.
         geometry: Geometry = import_module(f"gauge3d.formats.{_reader_for(file)}").parse(file)

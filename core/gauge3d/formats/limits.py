@@ -50,5 +50,9 @@ def malformed(cause: str) -> InputError:
     return InputError(f"malformed: {cause}", "malformed_file")
 
 
+def unreadable(error: OSError) -> InputError:
+    return InputError(f"cannot be read: {error.strerror}", "unreadable_file")
+
+
 def unsupported(cause: str) -> InputError:
     return InputError(cause, "unsupported_format")

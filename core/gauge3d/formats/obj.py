@@ -1,6 +1,7 @@
 """Wavefront OBJ, with the diffuse colours and images of its materials."""
 
 import re
+from codecs import BOM_UTF8
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ def parse(file: File) -> Geometry:
     if (content == ord("\\")).any():
         content = np.frombuffer(_CONTINUATION.sub(lambda found: found[1] or b" ", content.data), np.uint8)
     if content.max(initial=0) >= 0x80:  # Files that were joined keep their byte-order marks.
-        content = np.frombuffer(content.tobytes().replace(b"\xef\xbb\xbf", b""), np.uint8)
+        content = np.frombuffer(content.tobytes().replace(BOM_UTF8, b""), np.uint8)
     lines = split_lines(content, delimiter=b"/")
     is_ascii = lines.values[lines.first].astype(np.int64) & 0x808080808080 == 0
     lines.require((lines.kinds[lines.first] == WORD) & is_ascii, "does not begin with an OBJ keyword")

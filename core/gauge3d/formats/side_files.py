@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,6 @@ from gauge3d.errors import InputError
 from gauge3d.formats.limits import MAX_BYTES, check_limit
 
 _OPTIONS = re.compile(r"(-(?:[ost]|mm)(?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?(?=\s)){1,3}|-[a-z]+\s+\S+)\s+")
-_BOM = b"\xef\xbb\xbf"
 _DARKEST_DEFAULT = 0.4  # The darkest grey, but for black, that exporters write as `Kd` beside an image.
 
 
@@ -123,7 +123,7 @@ def read_materials(files: SideFiles, libraries: Iterable[str]) -> tuple[dict[str
 
 def _parse_mtl(files: SideFiles, place: str, content: bytes) -> dict[str, Material]:
     materials, material = {}, Material()
-    for line in content.replace(_BOM, b"").splitlines():
+    for line in content.replace(BOM_UTF8, b"").splitlines():
         keyword, rest = statement(line)
         try:
             if keyword == "newmtl":

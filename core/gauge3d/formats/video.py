@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from gauge3d.compute import get_device, lanes
 from gauge3d.compute.kernel import Array, inline, kernel
-from gauge3d.errors import InputError
-from gauge3d.formats.limits import MAX_PIXELS, check_limit, truncated, unsupported
+from gauge3d.formats.limits import MAX_PIXELS, check_limit, truncated, unreadable, unsupported
 
 SUFFIXES = (".yuv", ".rgb")
 _NAME = re.compile(r"_([1-9][0-9]{0,8})x([1-9][0-9]{0,8})_([^_]+)\.(yuv|rgb)$")
@@ -34,7 +33,7 @@ def read_frame(path: Path, number: int) -> NDArray[np.uint8]:
             raise truncated(f"it holds {frames:,} frames of {width} x {height}, and the run needs {number + 1:,}")
         planes = np.fromfile(path, np.uint8, size, offset=number * size)
     except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", "unreadable_file") from None
+        raise unreadable(error) from None
     first, others = planes[: width * height].reshape(height, width), planes[width * height :]
     others = others.reshape(2, height >> halved, width >> halved)
     if name[4] == "rgb":
