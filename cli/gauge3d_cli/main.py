@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    description = "Quality scores for compressed point clouds and meshes."
+    description = "Quality scores for compressed point clouds, meshes and Gaussian splats."
     parser = argparse.ArgumentParser(prog="gauge3d", description=description)
     parser.add_argument("--version", action="version", version=f"gauge3d {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")

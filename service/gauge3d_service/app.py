@@ -23,7 +23,7 @@ def create_app(backend: Backend) -> FastAPI:
 
     app = FastAPIOffline(
         title="gauge3d",
-        summary="Quality scores for compressed point clouds.",
+        summary="Quality scores for compressed point clouds, meshes and Gaussian splats.",
         version=__version__,
         lifespan=lifespan,
         redoc_url=None,
