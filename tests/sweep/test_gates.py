@@ -188,6 +188,18 @@ def test_a_decode_that_is_ruined_in_few_bits_is_not_taken_for_a_lower_rate(broke
     assert f"to 10.00 at r{broken + 1}, which now has fewer bits than r1" in found["d1_psnr"]
 
 
+def test_nor_is_the_lowest_rate_of_the_same_ladder():
+    ruined = [frame("new", "r1", 1, 10), *six_rates("new")[1:]]
+    assert "to 10.00 at r1, which now lies below" in missed(results_of(six_rates("old") + ruined, **ALL))["d1_psnr"]
+    cheaper = [ruined[0], *(frame("new", f"r{step + 1}", 70 << step, 30 + 3 * step) for step in range(1, 6))]
+    assert "lies below" in missed(results_of(cheaper, baseline=results_of(six_rates("new")), **ALL))["d1_psnr"]
+
+
+def test_another_codec_may_begin_its_ladder_far_lower():
+    lower = [frame("new", f"r{step + 1}", 20 * 3**step, 24 + 5 * step) for step in range(6)]
+    assert results_of(six_rates("old") + lower, **ALL)["passed"]
+
+
 def test_two_codecs_may_number_their_rates_in_opposite_directions():
     assert results_of(six_rates("old") + six_rates("new", "654321"), **ALL)["passed"]
 

@@ -21,6 +21,7 @@ _FALL_OF_A_SHORTER_LADDER = 0.5  # if it lacks the rate point at which the ancho
 _FALL = 0.25  # if it has that point;
 _FALL_WITHOUT_A_SAVING = 0.1  # and if its best point also costs more than the anchor does at that quality,
 _NO_SAVING = 10.0  # by this many percent, or by the gate's limit if that is more.
+_SAME_RATE = 0.1  # Two codecs have one ladder if half of the rates that they label alike are within this share.
 SLIVER = 0.25  # Of the anchor's range.
 _SAME_SCORE = 1e-4  # Relative. Where there is no curve, a score this close to the anchor's is as good.
 _ROUNDING = 1e-9  # Percent.
@@ -99,7 +100,7 @@ def _bd_rate(gate: Gate, pairing: Pairing, deltas: Deltas, method: str) -> _Outc
         return _Outcome(delta["percent"], reason=delta["reason"])
     if len(rising(lossy(anchor))) < LEAST_POINTS[method]:
         return _point_by_point(pairing, score, rate, anchor, test)
-    fallen = _fall(gate, pairing, anchor, test) or _collapse(score, anchor, test)
+    fallen = _fall(gate, pairing, anchor, test) or _collapse(score, anchor, test, pairing.from_baseline)
     if delta["percent"] is None:
         return _Outcome(reason=fallen if fallen and delta["overlap"] == 0 else delta["reason"])
     return _Outcome(delta["percent"], reason=fallen or _sliver(delta, anchor, test), note=delta["note"])
@@ -126,17 +127,20 @@ def _fall(gate: Gate, pairing: Pairing, anchor: list[Mark], test: list[Mark]) ->
     return None
 
 
-def _collapse(score: str, anchor: list[Mark], test: list[Mark]) -> str | None:
+def _collapse(score: str, anchor: list[Mark], test: list[Mark], same_codec: bool) -> str | None:
     """A decode that is ruined in very few bits looks like a lower rate of a sound curve. Only its label shows it."""
     curve, namesakes = rising(lossy(anchor)), {mark.label: mark for mark in anchor}
     steps = list(pairwise(mark for mark in test if mark.label in namesakes))
     if not any(namesakes[mark.label].rate < namesakes[dearer.label].rate for mark, dearer in steps):
         return None  # The two codecs number their rates in opposite directions.
+    kept = sum(abs(mark.rate / namesakes[mark.label].rate - 1) < _SAME_RATE for _, mark in steps)
     for mark, dearer in steps:
         before = namesakes[mark.label]
-        fall = (before.quality - mark.quality) / (curve[-1].quality - curve[0].quality)
-        if before.rate > namesakes[dearer.label].rate and fall > _FALL:
-            return f"{_fallen(score, before, mark)}, which now has fewer bits than {dearer.label}"
+        if (before.quality - mark.quality) / (curve[-1].quality - curve[0].quality) > _FALL:
+            if before.rate > namesakes[dearer.label].rate:
+                return f"{_fallen(score, before, mark)}, which now has fewer bits than {dearer.label}"
+            if mark.rate < curve[0].rate and (same_codec or 2 * kept >= len(steps)):
+                return f"{_fallen(score, before, mark)}, which now lies below the anchor's whole ladder"
     return None
 
 
