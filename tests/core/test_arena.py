@@ -1,13 +1,16 @@
 """The CPU device reuses its memory, and leaves the allocator of the program that imports it alone."""
 
+import ctypes
 import platform
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
 
 from gauge3d.compute import malloc
+from gauge3d.compute.backends.cpu import arena as arena_module
 from gauge3d.compute.backends.cpu.arena import Arena
 
 
@@ -26,13 +29,35 @@ def test_memory_is_reused_only_when_the_last_view_has_gone(arena):
     assert arena.empty(7 << 20, np.uint8).ctypes.data == address
 
 
-def test_live_arrays_never_overlap_even_when_the_arena_is_full(arena):
+def test_live_arrays_never_overlap_as_the_arena_grows(arena):
     rng, live = np.random.default_rng(0), {}
     for number in range(300):
         live[slot := rng.integers(12)] = arena.empty(rng.integers(1, 400_000), np.int32)
         live[slot][:] = number
         assert all(array.min() == array.max() for array in live.values())
         assert len({int(array[0]) for array in live.values()}) == len(live)
+
+
+def test_a_large_array_reuses_the_last_ones_pages_until_the_arena_has_been_idle(arena, monkeypatch):
+    monkeypatch.setattr(arena_module, "_IDLE_SECONDS", 0.2)
+    kept, large = arena.empty(9 << 20, np.uint8), arena.empty(64 << 20, np.uint8)
+    kept[:] = large[:] = 7
+    address = large.ctypes.data
+    del large
+    again = arena.empty(64 << 20, np.uint8)
+    assert again.ctypes.data == address
+    assert again.min() == 7
+    del again
+    deadline = time.monotonic() + 30
+    while ctypes.c_uint8.from_address(address + (32 << 20)).value and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert ctypes.c_uint8.from_address(address + (32 << 20)).value == 0  # A page that was given back reads as zeros.
+    assert kept.min() == 7
+
+
+def test_an_impossible_size_is_a_memory_error(arena):
+    with pytest.raises(MemoryError):
+        arena.empty(1 << 60, np.uint8)
 
 
 # With its settings changed, glibc would not give an array of this size a mapping of its own.

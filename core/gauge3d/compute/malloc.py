@@ -3,8 +3,8 @@
 import ctypes
 import platform
 
-KEPT_BYTES = 256 << 20
-_SETTINGS = {-1: KEPT_BYTES, -3: 32 << 20}  # M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its most.
+KEPT_BYTES, LARGEST_KEPT = 256 << 20, 32 << 20
+_SETTINGS = {-1: KEPT_BYTES, -3: LARGEST_KEPT}  # M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its most.
 
 keeps_freed_memory = False
 
