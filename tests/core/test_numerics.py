@@ -4,7 +4,7 @@ import scipy.linalg
 
 from gauge3d.compute import get_device, lanes
 from gauge3d.compute.kernel import Kernel
-from gauge3d.compute.math.elementary import angle, decay, log2
+from gauge3d.compute.math.elementary import angle, bells, decay, log2
 from gauge3d.compute.math.pivoted import solve_pivoted
 
 ROWS, COLUMNS, SIZE, NOTES = 20, 7, 160, 8
@@ -45,6 +45,23 @@ def test_decay_is_the_exponential():
     device, values = get_device("cpu"), amounts.copy()
     device.launch(Kernel(decay_all, 64), device.packets(4096), values)
     np.testing.assert_allclose(values, np.where(amounts < 40, np.exp(-amounts), 0), rtol=1e-15)
+
+
+def bells_of_seven(packet, values):
+    own = lanes.local(7, np.float64)
+    for n in range(7):
+        own[n] = values[lanes.ids(packet), n]
+    bells(own, 7, 0.5, own)
+    for n in range(7):
+        values[lanes.ids(packet), n] = own[n]
+
+
+def test_bells_are_the_exponential_within_their_bound():
+    amounts = np.append(np.linspace(0, 100, 7 * 1024 - 2), [1e300, np.inf]).reshape(-1, 7)
+    device, values = get_device("cpu"), amounts.copy()
+    device.launch(Kernel(bells_of_seven, 64), device.packets(1024), values)
+    np.testing.assert_allclose(values, np.exp(-amounts / 2), rtol=0, atol=2e-10)
+    assert values.min() >= 0
 
 
 def angle_and_log(packet, sines, cosines):

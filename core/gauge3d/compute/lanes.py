@@ -109,8 +109,22 @@ def maximum(a: Value, b: Value) -> Value:
     return a if a > b else b
 
 
+def in_order(a: Value, b: Value) -> tuple[Value, Value]:
+    """The lesser and the greater of two int64 that are the bits of positive, normal float64 numbers.
+
+    AVX2 has no minimum of int64, so a CPU orders them as those numbers.
+    """
+    return (a, b) if a < b else (b, a)
+
+
 def sqrt(value: Value) -> Value:
     return np.float64(math.sqrt(value))
+
+
+def floor(value: Value) -> Value:
+    """For a float32 of up to 2^22 in size, which adding this constant rounds to a whole number."""
+    nearest = (value + np.float32(1.5 * 2**23)) - np.float32(1.5 * 2**23)
+    return nearest - np.float32(1) if nearest > value else nearest
 
 
 def lowest_bit(number: Value) -> Value:
@@ -129,6 +143,14 @@ def f64(value: Value) -> Value:
 def i64(value: Value) -> Value:
     """Rounds towards zero."""
     return np.int64(value)
+
+
+def i32(value: Value) -> Value:
+    """Rounds towards zero. AVX2 converts between floats and int32 a register at a time, but int64 one by one.
+
+    Arithmetic on it gives int64, unless the result is converted again.
+    """
+    return np.int32(value)
 
 
 def bits_of_f32(value: Value) -> Value:

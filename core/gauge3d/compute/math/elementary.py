@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from gauge3d.compute import lanes
 from gauge3d.compute.kernel import Array, inline
 from gauge3d.compute.lanes import Value
@@ -14,6 +16,10 @@ _LN2_HEAD, _LN2_TAIL = 0.6931471803691238, 1.9082149292705877e-10
 _AHEAD = 48
 _ROOT_2 = math.sqrt(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
+# For `bells`: exp(-x) is the 32nd power of y^5 + a y^4 + ... + e, where y is x times the scale. These coefficients make
+# the largest error for x from 0 to 40 the least.
+_BELL_SCALE, _SQUARINGS, _AT_ONCE = -0.011778479292637159, 5, 4
+_BELL = (2.0579431153436425, 3.1124634715041064, 3.519583916715914, 2.653143850278504, 0.9999999999956335)
 
 
 @inline
@@ -48,13 +54,36 @@ def _cubic(first: int, x: Value, square: Value) -> Value:
 def decay(amount: Value) -> Value:
     """exp(-amount) for a float64 `amount` of 0 or more; exactly 0 from `NEGLIGIBLE_DECAY` on."""
     capped = lanes.minimum(amount, NEGLIGIBLE_DECAY)
-    halvings = lanes.i64(capped * (1 / _LN2_HEAD) + 0.5)
-    rest = (halvings * _LN2_HEAD - capped) + halvings * _LN2_TAIL
+    halvings = lanes.i32(capped * (1 / _LN2_HEAD) + 0.5)
+    rest = (lanes.f64(halvings) * _LN2_HEAD - capped) + lanes.f64(halvings) * _LN2_TAIL
     square = rest * rest
     fourth = square * square
     series = _cubic(0, rest, square) + fourth * _cubic(4, rest, square)
     series += fourth * fourth * (_cubic(8, rest, square) + fourth * _TAYLOR[12])
-    return lanes.where(amount < NEGLIGIBLE_DECAY, series * lanes.f64_of_bits(1023 - halvings << 52), 0.0)
+    return lanes.where(amount < NEGLIGIBLE_DECAY, series * lanes.f64_of_bits(1023 - lanes.i64(halvings) << 52), 0.0)
+
+
+@inline
+def bells(amounts: Array, count: int, factor: float, weights: Array) -> None:
+    """exp(-amount * factor) for each of a local array's first values, with an error of under 2e-10.
+
+    That serves for weights, and takes a third of the time of `decay`. Several are worked out side by side, since each
+    step waits for the one before.
+    """
+    rests, values = lanes.local(_AT_ONCE, np.float64), lanes.local(_AT_ONCE, np.float64)
+    scale = factor * _BELL_SCALE
+    for first in range(0, count, _AT_ONCE):
+        for n in range(_AT_ONCE):
+            rests[n] = lanes.maximum(amounts[min(first + n, count - 1)] * scale, NEGLIGIBLE_DECAY * _BELL_SCALE)
+            values[n] = rests[n] + _BELL[0]
+        for term in range(1, len(_BELL)):
+            for n in range(_AT_ONCE):
+                values[n] = values[n] * rests[n] + _BELL[term]
+        for _ in range(_SQUARINGS):
+            for n in range(_AT_ONCE):
+                values[n] *= values[n]
+        for n in range(_AT_ONCE):
+            weights[min(first + n, count - 1)] = values[n]
 
 
 @inline
@@ -78,4 +107,4 @@ def log2(value: Value) -> Value:
     ratio, series = (rest - 1.0) / (rest + 1.0), 0.0
     for power in range(15, 0, -2):
         series = 1.0 / power + ratio * ratio * series
-    return exponent + ratio * series * (2 / (_LN2_HEAD + _LN2_TAIL))
+    return lanes.f64(lanes.i32(exponent)) + ratio * series * (2 / (_LN2_HEAD + _LN2_TAIL))

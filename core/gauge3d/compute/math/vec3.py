@@ -18,6 +18,11 @@ def set_row(array: Array, i: Value, a: Vec) -> None:
 
 
 @inline
+def widened(a: Vec) -> Vec:
+    return lanes.f64(a[0]), lanes.f64(a[1]), lanes.f64(a[2])
+
+
+@inline
 def plus(a: Vec, b: Vec) -> Vec:
     return a[0] + b[0], a[1] + b[1], a[2] + b[2]
 

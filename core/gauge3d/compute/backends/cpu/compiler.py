@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from gauge3d.compute.backends.binding import Binder
-from gauge3d.compute.backends.cpu import simd
+from gauge3d.compute.backends.cpu import WIDTH, simd
 from gauge3d.compute.backends.cpu.advice import explained
 from gauge3d.compute.backends.cpu.indexing import unpacker
 from gauge3d.compute.backends.cpu.levels import target_machine
@@ -118,4 +118,6 @@ def _object_file(assembly: str, entry: str, name: str, machine: Any) -> bytes:
     # Numba's runtime is not there when a cached kernel is loaded.
     needed = [function.name for function in module.functions if function.is_declaration]
     assert all(symbol.startswith("llvm.") for symbol in needed), f"{name} calls {needed}"
+    # Where a store leaves some lanes as they were, LLVM would mask it, which is very slow on AMD's cores.
+    module = llvm.parse_assembly(str(module).replace(f"  store <{WIDTH} x ", f"  store volatile <{WIDTH} x "))
     return bytes(machine.emit_object(module))

@@ -9,30 +9,12 @@ from numpy.typing import NDArray
 from gauge3d.compute.backends.cpu import WIDTH
 from gauge3d.compute.backends.cpu.arena import Arena
 from gauge3d.compute.backends.cpu.machine_code import Loop, load_loop, pack
+from gauge3d.compute.backends.cpu.sorting import sort
 from gauge3d.compute.device import Device
-from gauge3d.compute.kernel import Array, Kernel, kernel, types_of
+from gauge3d.compute.kernel import Array, Kernel, types_of
 from gauge3d.compute.threads import in_chunks, thread_count
 
-_LEAST_PIECE = 100_000  # The fewest keys that are worth a thread.
-
-
-@kernel(grain=_LEAST_PIECE)
-def _pack(i: int, keys: Array, lowest: int, index_bits: int) -> None:
-    keys[i] = keys[i] - lowest << index_bits | i
-
-
-@kernel(grain=_LEAST_PIECE)
-def _unpack(i: int, keys: Array, lowest: int, index_bits: int, order: Array) -> None:
-    keys[i], order[i] = (keys[i] >> index_bits) + lowest, keys[i] & (1 << index_bits) - 1
-
-
-def _partition(keys: Array, pieces: int) -> list[Array]:
-    """Move the keys into so many equal pieces, each of which can then be sorted on its own."""
-    if pieces == 1:
-        return [keys]
-    middle = len(keys) * (pieces // 2) // pieces
-    keys.partition(middle)
-    return _partition(keys[:middle], pieces // 2) + _partition(keys[middle:], pieces - pieces // 2)
+_LEAST_PIECE = 100_000  # The fewest rows that are worth a thread.
 
 
 class CpuDevice(Device):
@@ -69,6 +51,9 @@ class CpuDevice(Device):
         in_chunks(lambda start, stop: array[start:stop].fill(0), len(array), 4 * _LEAST_PIECE, self._threads)
         return array
 
+    def release(self) -> None:
+        self._arena.release()
+
     def upload(self, array: NDArray[Any]) -> Array:
         return np.ascontiguousarray(array)
 
@@ -91,20 +76,7 @@ class CpuDevice(Device):
         return taken
 
     def sort(self, keys: Array) -> tuple[Array, Array]:
-        # NumPy's SIMD sort is many times faster than its stable argsort. So each key's position goes into its low bits,
-        # and keys that leave no room for that are sorted in two passes, low bits first.
-        index_bits = len(keys).bit_length()
-        lowest = int(keys.min())
-        if (int(keys.max()) - lowest).bit_length() + index_bits > 63:
-            order = self.sort(keys & ((1 << 63 - index_bits) - 1))[1]
-            order = self.take(order, self.sort(self.take(keys, order) >> 63 - index_bits)[1])
-            return self.take(keys, order), order
-        order = self.empty(len(keys), np.int64)
-        self.launch(_pack, len(keys), keys, lowest, index_bits)
-        pieces = _partition(keys, min(self._threads, len(keys) // _LEAST_PIECE + 1))
-        in_chunks(lambda piece, _: pieces[piece].sort(), len(pieces), 1, len(pieces))
-        self.launch(_unpack, len(keys), keys, lowest, index_bits, order)
-        return keys, order
+        return sort(self, keys, self._threads)
 
     def nonzero(self, flags: Array, most: int | None = None) -> Array:
         return np.flatnonzero(flags)

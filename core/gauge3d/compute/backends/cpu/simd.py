@@ -126,6 +126,21 @@ def atomic_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
     return types.none(array, types.intp, types.int64), emit
 
 
+@intrinsic
+def in_order(typing: Any, a: Any, b: Any) -> Any:
+    kind = Vector(types.int64)
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        floats = ir.VectorType(ir.DoubleType(), WIDTH)
+        numbers, pair = [builder.bitcast(value, floats) for value in operands], []
+        for name in f"llvm.minnum.v{WIDTH}f64", f"llvm.maxnum.v{WIDTH}f64":
+            function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(floats, [floats] * 2), name)
+            pair.append(builder.call(function, numbers, fastmath=("nnan", "nsz")))
+        return cgutils.pack_array(builder, [builder.bitcast(value, operands[0].type) for value in pair])
+
+    return types.UniTuple(kind, 2)(kind, kind), emit
+
+
 def _extreme(symbol: str) -> Any:
     @intrinsic
     def extreme(typing: Any, a: Any, b: Any) -> Any:
@@ -200,10 +215,12 @@ maximum = _extreme(">")
 least = _across_lanes("<")
 greatest = _across_lanes(">")
 sqrt = _unary(types.float64, types.float64, _llvm("sqrt", "f64"))
+floor = _unary(types.float32, types.float32, _llvm("floor", "f32"))
 lowest_bit = _unary(types.int64, types.int64, _llvm("cttz", "i64", cgutils.false_bit))
 f32 = _unary(types.float32, types.float32)
 f64 = _unary(types.float64, types.float64)
 i64 = _unary(types.int64, types.int64)
+i32 = _unary(types.int32, types.int32)
 bits_of_f32 = _unary(types.float32, types.int64, _widen_bits)
 bits_of_f64 = _unary(types.float64, types.int64, _reinterpret)
 f32_of_bits = _unary(types.int32, types.float32, _reinterpret)
