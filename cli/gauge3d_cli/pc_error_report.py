@@ -9,9 +9,10 @@ import numpy as np
 
 from gauge3d import InputError
 from gauge3d.compute import get_device
+from gauge3d.compute.math.decibels import psnr
 from gauge3d.errors import blame
 from gauge3d.formats.loading import Input
-from gauge3d.metrics.mpeg.comparison import COLOR_PEAKS, REFLECTANCE_PEAK, BothWays, Comparer, psnr
+from gauge3d.metrics.mpeg.comparison import COLOR_PEAKS, REFLECTANCE_PEAK, BothWays, Comparer
 from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions, Duplicates, TiedColor
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
 from gauge3d.metrics.mpeg.merging import Merged

@@ -15,7 +15,7 @@ PROGRAM = """
 import sys, numpy as np
 from gauge3d.compute import get_device
 from gauge3d.spatial.curves import find_runs
-print(find_runs(get_device("cpu"), np.array([1, 1, 2]), (0,)), "compiled" if "numba" in sys.modules else "loaded")
+print(find_runs(get_device("cpu"), np.array([1, 1, 2])), "compiled" if "numba" in sys.modules else "loaded")
 """
 
 
@@ -54,7 +54,7 @@ def test_a_damaged_or_outdated_kernel_is_compiled_again(package, run):
     entry.write_bytes(entry.read_bytes()[:200])
     assert [run(), run()] == ["[0 2 3] compiled", "[0 2 3] loaded"]
     source = package / "spatial/curves.py"
-    source.write_text(source.read_text().replace("= i == 0 or changed", "= i <= 1 or  changed"))
+    source.write_text(source.read_text().replace("= i == 0 or i ==", "= i <= 1 or  i =="))
     assert run() == "[0 1 2 3] compiled"
 
 

@@ -11,9 +11,11 @@ from gauge3d.compute.backends.cpu.device import CpuDevice
 from gauge3d.compute.kernel import Kernel
 from gauge3d.compute.math.vec3 import row
 from gauge3d.spatial import crowding
+from gauge3d.spatial.forest import in_float32
 from gauge3d.spatial.index import build_index, distinct_runs, sort_points
 from gauge3d.spatial.nearest import find_nearest
-from gauge3d.spatial.ties import find_ties
+from gauge3d.spatial.neighborhoods import IndexedPoints
+from gauge3d.spatial.ties import Rough, Tolerance, find_ties
 
 SHAPES = {
     "uniform": lambda rng, n: rng.uniform(-1, 1, (n, 3)),
@@ -94,3 +96,43 @@ def test_the_cpu_sort_is_stable_at_any_key_width(bits):
     result, order = CpuDevice(threads=5).sort(keys.copy())
     np.testing.assert_array_equal(order, np.argsort(keys, kind="stable"))
     np.testing.assert_array_equal(result, np.sort(keys))
+
+
+KEYS = {
+    "even": lambda rng, n, top: rng.integers(0, top, n),
+    "few values": lambda rng, n, top: rng.choice(rng.integers(0, top, 5), n),
+    "every scale": lambda rng, n, top: rng.integers(0, top, n) >> rng.integers(0, 63, n),
+    "one outlier": lambda rng, n, top: np.append(rng.integers(0, 1000, n - 1), top),
+    "falling": lambda rng, n, top: np.sort(rng.integers(0, top, n))[::-1].copy(),
+}
+
+
+@given(
+    st.sampled_from(list(KEYS)), st.integers(1, 70) | st.integers(71, 30_000), st.integers(1, 62), st.integers(0, 99)
+)
+def test_the_cpu_sort_is_stable_however_the_keys_are_spread(spread, count, bits, seed):
+    keys = KEYS[spread](np.random.default_rng(seed), count, 1 << bits)
+    result, order = get_device("cpu").sort(keys.copy())
+    np.testing.assert_array_equal(order, np.argsort(keys, kind="stable"))
+    np.testing.assert_array_equal(result, keys[order])
+
+
+def listed(ties):
+    return np.where(np.arange(30)[:, None] < ties.counts, ties.members, -1).tolist(), ties.exact.tolist()
+
+
+@given(clouds, clouds, st.sampled_from([1e-25, 1e-4, 1 / 3, 1e6]), st.sampled_from([0.0, 1e-8]))
+def test_a_walk_in_float32_that_skips_surplus_duplicates_finds_the_same_ties(queries, points, scale, tolerance):
+    queries, points = ((each.clip(-1e9, 1e9) * scale).astype(np.float32) for each in (queries, points))
+    device, target, tolerance = get_device("cpu"), ordered(points.astype(float)), Tolerance(tolerance, tolerance)
+    whole, capped = (build_index(device, target.points, target.keys, target.grid, most=most) for most in (0, 30))
+    rough = Rough(queries, in_float32(device, capped.forest))
+    found = find_ties(device, queries.astype(float), capped, tolerance, rough=rough)
+    assert listed(found) == listed(find_ties(device, queries.astype(float), whole, tolerance))
+
+
+def test_a_search_among_duplicates_has_only_a_few_leaves_to_visit():
+    indexed = IndexedPoints(get_device("cpu"), ordered(np.eye(3).repeat(8000, axis=0)))
+    forest = indexed.index(30).forest
+    assert np.isfinite(forest.boxes[0, (forest.first_leaf - 1) // 16 :, 0]).sum() == 3 * 4
+    assert (indexed.neighbors(40) == np.arange(24_000)[:, None] // 8000 * 8000 + np.arange(40)).all()

@@ -122,3 +122,13 @@ def test_small_clouds_never_wait_for_the_gpu():
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert_close(loss.cpu(), chamfer_distance(X, Y, LENGTHS)[0])
+
+
+def test_neighbours_are_right_where_the_program_flushes_tiny_numbers_to_zero():
+    points = torch.rand(1, 50, 3, generator=torch.Generator().manual_seed(0))
+    assert torch.set_flush_denormal(True)
+    try:
+        found = knn_points(points, points, K=4).idx
+    finally:
+        torch.set_flush_denormal(False)
+    assert found[0].tolist() == torch.cdist(points[0], points[0]).argsort(dim=1)[:, :4].tolist()

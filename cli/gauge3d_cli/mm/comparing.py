@@ -7,11 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from gauge3d import InputError
+from gauge3d.compute.math.decibels import psnr
 from gauge3d.errors import blame
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.metrics import pcqm
 from gauge3d.metrics.ibsm.views import Views, view_errors
-from gauge3d.metrics.mpeg.comparison import Comparer, psnr
+from gauge3d.metrics.mpeg.comparison import Comparer
 from gauge3d.metrics.mpeg.conditions import MESH_CONDITIONS, ColorSpace, Duplicates, TiedColor
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, KINDS, Errors
 from gauge3d.metrics.selfcheck import check_device

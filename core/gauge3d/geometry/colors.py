@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from gauge3d.errors import InputError
 from gauge3d.notes import Note
 
+# The shares of red, green and blue in Y, Cb and Cr, as MPEG's programs round those of BT.709.
+YCBCR = (0.2126, 0.7152, 0.0722), (-0.1146, -0.3854, 0.5), (0.5, -0.4542, -0.0458)
 BULK = 0.9  # The least share of the values that makes up the bulk.
 _SLACK = 0.25  # How far the bulk may lie outside its scale, as a share of that scale.
 _FARTHEST = 1.0  # The same for any one value.

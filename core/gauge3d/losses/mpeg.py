@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from gauge3d.errors import InputError
+from gauge3d.geometry.colors import YCBCR
 from gauge3d.losses.chamfer import reduce_batch
 from gauge3d.losses.clouds import Batch, check_option, check_shape, widen
 from gauge3d.losses.knn import Match, match_points
 from gauge3d.losses.search import estimate_normals
-from gauge3d.metrics.mpeg.direction import YCBCR
 
 
 def mpeg_errors(

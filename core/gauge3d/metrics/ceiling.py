@@ -184,7 +184,7 @@ def _beyond(ratios: Floats) -> Floats:
 
 
 def _coarsen(device: Device, cells: Cells) -> _Coarse:
-    runs = find_runs(device, cells.keys, (_CELL_LEVEL,))
+    runs = find_runs(device, cells.keys, _CELL_LEVEL)
     count = len(runs) - 1
     places = device.empty((len(cells.keys), 3), np.float32), runs, device.empty((count, 3), np.float32)
     coarse = _Coarse(*places, device.empty(count, np.int64), device.empty((count, _AREA + 1), np.float64))

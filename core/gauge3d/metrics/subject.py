@@ -15,7 +15,7 @@ from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
 from gauge3d.geometry.strays import Strays
 from gauge3d.spatial.cells import Cells, Frame, sum_cells
-from gauge3d.spatial.index import sort_points
+from gauge3d.spatial.index import Sorted, regathered, sort_points
 from gauge3d.spatial.neighborhoods import Frames, IndexedPoints
 from gauge3d.surface.grid import Sampling
 from gauge3d.surface.ordering import ordered
@@ -24,6 +24,7 @@ from gauge3d.surface.sampling import Samples, sample_surface
 
 Made = TypeVar("Made")
 
+_LEAST_SIDE = 1e-30  # Below it, float32 loses digits.
 _LARGEST_COORDINATE = 1e18  # Beyond it, squared distances overflow float32.
 
 # The cloud that point metrics see in each kind of geometry.
@@ -48,6 +49,7 @@ class Subject:
         self.sampling = sampling or Sampling()
         self.box = box or geometry.box()
         self._bulk: Subject | None = None
+        self._sorted: Sorted | None = None
         # Weak, so that a prepared reference does not keep what it found in each decode.
         self._nearest: WeakKeyDictionary[Subject, dict[int, Array]] = WeakKeyDictionary()
 
@@ -135,7 +137,12 @@ class Subject:
     @once
     def _indexed(self, rounded: bool) -> IndexedPoints:
         device, cloud = self.device, self.cloud
-        return IndexedPoints(device, sort_points(device, self.points, cloud.low, cloud.longest_side, rounded))
+        # Near the origin, float32 is finer than the index's cells, so one sort serves with rounding and without.
+        alike = is_near_origin(cloud) and cloud.longest_side > _LEAST_SIDE
+        if alike and (other := self._sorted) and not other.may_repeat:
+            return IndexedPoints(device, regathered(device, self.points, other, rounded))
+        self._sorted = sort_points(device, self.points, cloud.low, cloud.longest_side, rounded, alike)
+        return IndexedPoints(device, self._sorted)
 
     @once
     def _is_float32(self) -> bool:
@@ -159,6 +166,11 @@ class Subject:
         places = self.device.empty(len(self.cloud), np.int64)
         places[self.indexed().order] = self.device.upload(np.arange(len(self.cloud)))
         return places
+
+
+def is_near_origin(cloud: PointCloud) -> bool:
+    """Whether float32 resolves its shape, which it does not for a georeferenced cloud."""
+    return bool(np.abs([cloud.low, cloud.high]).max() <= 4 * cloud.longest_side)
 
 
 def check_range(cloud: PointCloud) -> None:

@@ -10,17 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from gauge3d.compute.kernel import Array, inline
+from gauge3d.compute.math.decibels import psnr
 from gauge3d.compute.math.vec3 import Vec
+from gauge3d.geometry.colors import YCBCR
 
 PRODUCTS = 6
-CHANNELS = {
-    "r": (1, 0, 0),
-    "g": (0, 1, 0),
-    "b": (0, 0, 1),
-    "y": (0.2126, 0.7152, 0.0722),  # BT.709
-    "cb": (-0.1146, -0.3854, 0.5),
-    "cr": (0.5, -0.4542, -0.0458),
-}
+_CHANNELS = dict(zip(("r", "g", "b", "y", "cb", "cr"), (*np.eye(3).tolist(), *YCBCR), strict=True))
 
 
 @inline
@@ -34,7 +29,7 @@ def add_products(sums: Array, error: Vec) -> None:
 def color_errors(sums: Sequence[float], pixels: int) -> dict[str, float]:
     """Mean squared errors: `r`, `g`, `b` and their mean `rgb`; `y`, `cb`, `cr` and their 6:1:1 mean `yuv`."""
     errors = {}
-    for name, weights in CHANNELS.items():
+    for name, weights in _CHANNELS.items():
         factors = [*np.square(weights), *(2 * np.multiply(weights, np.roll(weights, -1)))]
         errors[name] = max(math.fsum(a * b for a, b in zip(factors, sums, strict=True)) / pixels, 0.0)
     errors["rgb"] = (errors["r"] + errors["g"] + errors["b"]) / 3
@@ -44,4 +39,4 @@ def color_errors(sums: Sequence[float], pixels: int) -> dict[str, float]:
 
 def image_psnr(error: float) -> float:
     """Of a mean squared error on the 8-bit scale."""
-    return 10 * math.log10(255**2 / error) if error > 0 else math.inf
+    return psnr(error, 255)

@@ -14,7 +14,8 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.elementary import clear
 from gauge3d.compute.math.vec3 import Vec, dot, minus, pick, plus
-from gauge3d.render.scores import CHANNELS, PRODUCTS, add_products
+from gauge3d.geometry.colors import YCBCR
+from gauge3d.render.scores import PRODUCTS, add_products
 from gauge3d.surface.paint import HALF, ONE, ZERO
 
 _BORDER, _STRIP = 5, 32
@@ -22,7 +23,7 @@ _BUFFER = 4 * (_STRIP + 2 * _BORDER)
 # A Gaussian with a standard deviation of 1.5, from its middle outwards.
 _WINDOW = tuple(map(np.float32, (0.26601172, 0.21300554, 0.10936069, 0.036000772, 0.0075987581, 0.0010283801)))
 _C1, _C2 = np.float32(2.55**2), np.float32(7.65**2)
-_YUV: Any = tuple(tuple(map(np.float32, CHANNELS[name])) for name in ("y", "cb", "cr"))
+_YUV: Any = tuple(tuple(map(np.float32, weights)) for weights in YCBCR)
 # The planes of sums are centred on grey, which is 0 in chroma.
 _GREYS = np.float32(256)
 _STEPS = 2.0**30  # Of SSIM, in the totals.

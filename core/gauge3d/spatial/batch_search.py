@@ -27,7 +27,7 @@ from gauge3d.spatial.shortlists import (
 )
 from gauge3d.spatial.walk import STACK, Walk, next_leaf, walk_from
 
-_FAR = 1e300
+_FAR, _LEAST_NORMAL = 1e300, 2.0**-1022
 # A candidate in a list is one integer: the bits of its distance, with its row in place of the lowest few.
 _NOBODY = int(np.float64(_FAR).view(np.int64)) >> 32 << 32
 # The search is compiled for lists of these lengths. More neighbours than the last are found in several walks.
@@ -119,11 +119,10 @@ def _find_several(
             patience, closest = patience - 1, lanes.i64(_NOBODY)
             for slot in range(LEAF):
                 i = min(start + slot, stop - 1)
-                candidate = (
-                    lanes.bits_of_f64(distance(position, row(forest.points, i), norm)) & ~mask | task.trees.rows[i]
-                )
+                gap = lanes.minimum(distance(position, row(forest.points, i), norm) + _LEAST_NORMAL, _FAR)
+                candidate = lanes.bits_of_f64(gap) & ~mask | task.trees.rows[i]
                 candidates[slot] = lanes.where((candidate > last) & (start + slot < stop), candidate, _NOBODY)
-                closest = lanes.minimum(closest, candidates[slot])
+                closest = lanes.in_order(closest, candidates[slot])[0]
             if lanes.some(closest < nearest[size - 1]):
                 merge_leaf(nearest, size, candidates)
         last, gave_up = nearest[size - 1], patience <= 0

@@ -49,10 +49,27 @@ def sum_cells(device: Device, points: Array, colors: Array, frame: Frame) -> Cel
     normalised, keys = device.empty((count, 3), np.float32), device.empty(count, np.int64)
     device.launch(_normalise, device.packets(count), points, frame, normalised, keys)
     keys, order = device.sort(keys)
-    runs = find_runs(device, keys, (0,))
+    runs = find_runs(device, keys)
     cells = Cells(device.empty((len(runs) - 1, 7), np.int64), device.empty(len(runs) - 1, np.int64))
     device.launch(_sum_cells, len(runs) - 1, runs, order, keys, normalised, colors, *cells)
     return cells
+
+
+def coarsened(device: Device, cells: Cells, level: int) -> Cells:
+    """The cells of the grid that is 2^level times coarser than the finest. Each has the key of the first within it."""
+    runs = find_runs(device, cells.keys, level)
+    coarse = Cells(device.empty((len(runs) - 1, 7), np.int64), device.empty(len(runs) - 1, np.int64))
+    device.launch(_join_cells, len(runs) - 1, runs, cells, coarse)
+    return coarse
+
+
+@kernel(grain=8192)
+def _join_cells(cell: int, runs: Array, cells: Cells, coarse: Cells) -> None:
+    totals = lanes.shared(7, np.int64)
+    add_cells(cells.sums, runs[cell], runs[cell + 1], totals)
+    for column in range(7):
+        coarse.sums[cell, column] = totals[column]
+    coarse.keys[cell] = cells.keys[runs[cell]]
 
 
 @inline
@@ -73,7 +90,7 @@ def _place(coordinate: Value, low: float, side: float) -> Value:
 
 @inline
 def _cell(placed: Value) -> Value:
-    return lanes.i64(lanes.f64(placed) * 0.5 + _FIRST_CELL)
+    return lanes.i32(lanes.f64(placed) * 0.5 + _FIRST_CELL)
 
 
 @kernel(grain=4096)

@@ -12,6 +12,7 @@ AXIS_BITS = 21
 
 @inline
 def _spread(bits: Value) -> Value:
+    bits = lanes.i64(bits)
     bits = (bits | bits << 32) & 0x1F00000000FFFF
     bits = (bits | bits << 16) & 0x1F0000FF0000FF
     bits = (bits | bits << 8) & 0x100F00F00F00F00F
@@ -28,11 +29,12 @@ def morton_key(x: Value, y: Value, z: Value) -> Value:
 @inline
 def hilbert_key(x: Value, y: Value, z: Value, bits: int) -> Value:
     """A cell's place on a Hilbert curve, by Skilling's method. The curve's runs are more compact than Morton's."""
+    x, y, z = lanes.i32(x), lanes.i32(y), lanes.i32(z)
     for level in range(bits - 1, 0, -1):
-        below = (1 << level) - 1
-        x ^= -(x >> level & 1) & below
-        x, y = _turn(x, y, level, below)
-        x, z = _turn(x, z, level, below)
+        bit = lanes.i32(1 << level)
+        x = _turn(x, x, bit)[0]
+        x, y = _turn(x, y, bit)
+        x, z = _turn(x, z, bit)
     key = morton_key(z, y, x)
     for step in range(6):  # From Gray code.
         key ^= key >> (1 << step)
@@ -40,11 +42,12 @@ def hilbert_key(x: Value, y: Value, z: Value, bits: int) -> Value:
 
 
 @inline
-def _turn(first: Value, other: Value, level: int, below: int) -> tuple[Value, Value]:
-    """Invert the first axis's lower bits if the other's bit at this level is set, and else exchange the two's."""
-    is_set = -(other >> level & 1)
-    exchanged = (first ^ other) & below & (is_set ^ -1)
-    return first ^ exchanged ^ (is_set & below), other ^ exchanged
+def _turn(first: Value, other: Value, bit: Value) -> tuple[Value, Value]:
+    """Invert the first axis's lower bits if the other has this bit set, and else exchange the two's."""
+    below, is_set = lanes.i32(bit - 1), lanes.i32(other & bit) == bit
+    inverted = lanes.where(is_set, below, lanes.i32(0))
+    exchanged = lanes.i32((first ^ other) & (below ^ inverted))
+    return lanes.i32(first ^ exchanged ^ inverted), lanes.i32(other ^ exchanged)
 
 
 @inline
@@ -59,20 +62,12 @@ def lower_bound(values: Array, start: int, stop: int, wanted: Value) -> Value:
 
 
 @kernel(grain=100_000)
-def _flag_runs(i: int, keys: Array, levels: tuple[int, ...], flags: Array) -> None:
-    changed = keys[i] ^ keys[max(i - 1, 0)]
-    for layer in range(len(levels)):
-        flags[layer * len(keys) + i] = i == 0 or changed >> 3 * levels[layer] != 0
-    if i == 0:
-        flags[len(flags) - 1] = True
+def _flag_runs(i: int, keys: Array, shift: int, flags: Array) -> None:
+    flags[i] = i == 0 or i == len(keys) or (keys[i] ^ keys[i - 1]) >> shift != 0
 
 
-def find_runs(device: Device, keys: Array, levels: tuple[int, ...]) -> Array:
-    """Where the cells begin in sorted keys, for grids that are 2^level times coarser.
-
-    A position in the grid `levels[layer]` is given as `layer * len(keys) + position`. A last entry marks the end, so
-    cell `c` always spans `runs[c]` to `runs[c + 1]`.
-    """
-    flags = device.empty(len(levels) * len(keys) + 1, np.bool_)
-    device.launch(_flag_runs, len(keys), keys, levels, flags)
+def find_runs(device: Device, keys: Array, level: int = 0) -> Array:
+    """Where the cells begin in sorted keys, for a grid that is 2^level times coarser; and where the last ends."""
+    flags = device.empty(len(keys) + 1, np.bool_)
+    device.launch(_flag_runs, len(flags), keys, 3 * level, flags)
     return device.nonzero(flags)

@@ -14,6 +14,8 @@ from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
+from gauge3d.compute.math.vec3 import row
+from gauge3d.spatial.crowding import differ
 from gauge3d.spatial.curves import lower_bound
 
 LEAF = 8
@@ -34,9 +36,13 @@ def fan_of(width: int) -> int:
 
 
 def build_forest(
-    device: Device, points: Array, keys: Array, starts: Sequence[int], dtype: type, corners: Array = None
+    device: Device, points: Array, keys: Array, starts: Sequence[int], dtype: type, corners: Array = None, most: int = 0
 ) -> Forest:
-    """With `corners`, (n, k) numbers of points, the leaves hold those edges or triangles in place of the points."""
+    """With `corners`, (n, k) numbers of points, the leaves hold those edges or triangles in place of the points.
+
+    With `most`, the trees serve searches for no more than so many neighbours. Those need only the first so many of a
+    run of equal points, so the leaves that hold nothing but later ones count as empty.
+    """
     trees, fan = len(starts) - 1, fan_of(device.width)
     counts = [max(-(-max(stop - start for start, stop in pairwise(starts)) // (LEAF * fan)), 1)]
     while counts[-1] > 1:
@@ -48,10 +54,23 @@ def build_forest(
     leaf_keys = device.empty(trees * count * fan, np.int64)
     forest = Forest(points, leaf_keys, device.upload(np.array(starts)), boxes, first * fan + 1)
     corners = device.empty((0, 1), np.int64) if corners is None else corners
-    device.launch(_bound_leaves, len(leaf_keys), forest, keys, corners)
+    device.launch(_bound_leaves, len(leaf_keys), forest, keys, corners, most)
     for (below, used), (_, count) in pairwise(levels):
         device.launch(_bound_nodes, trees * count * fan, boxes, count * fan, below, used)
     return forest
+
+
+def in_float32(device: Device, forest: Forest) -> Forest:
+    """A copy of a forest whose points float32 holds exactly. A CPU walks it in half the time."""
+    points, boxes = (device.empty(tuple(array.shape), np.float32) for array in (forest.points, forest.boxes))
+    for source, target in (forest.points, points), (forest.boxes, boxes):
+        device.launch(_copy, len(source := source.reshape(-1)), source, target.reshape(-1))
+    return forest._replace(points=points, boxes=boxes)
+
+
+@kernel(grain=131072)
+def _copy(i: int, source: Array, target: Array) -> None:
+    target[i] = source[i]
 
 
 @inline
@@ -68,19 +87,24 @@ def leaf_points(forest: Forest, tree: int, node: int) -> tuple[int, int]:
 
 
 @kernel(grain=8192)
-def _bound_leaves(item: int, forest: Forest, keys: Array, corners: Array) -> None:
+def _bound_leaves(item: int, forest: Forest, keys: Array, corners: Array, most: int) -> None:
     leaves = len(forest.keys) // len(forest.boxes)
     tree, node = item // leaves, forest.first_leaf + item % leaves
     start, stop = leaf_points(forest, tree, node)
     parent, child = parent_of(node)
     forest.keys[item] = keys[stop - 1] if start < stop else 0
+    points = forest.points
+    if most and forest.starts[tree] + most <= start < stop and not differ(points, start - most, stop - 1):
+        stop = start
+    far = type(points[0, 0])(np.inf)
+    low, high = (far, far, far), (-far, -far, -far)
+    for i in range(start, stop):
+        for corner in range(corners.shape[1]):
+            x, y, z = row(points, corners[i, corner] if len(corners) else i)
+            low = lanes.minimum(low[0], x), lanes.minimum(low[1], y), lanes.minimum(low[2], z)
+            high = lanes.maximum(high[0], x), lanes.maximum(high[1], y), lanes.maximum(high[2], z)
     for axis in range(3):
-        low, high = lanes.f32(np.inf), lanes.f32(-np.inf)
-        for i in range(start, stop):
-            for corner in range(corners.shape[1]):
-                coordinate = forest.points[corners[i, corner] if len(corners) else i, axis]
-                low, high = lanes.minimum(low, coordinate), lanes.maximum(high, coordinate)
-        forest.boxes[tree, parent, axis, child], forest.boxes[tree, parent, axis + 3, child] = low, high
+        forest.boxes[tree, parent, axis, child], forest.boxes[tree, parent, axis + 3, child] = low[axis], high[axis]
 
 
 @kernel(grain=4096)

@@ -42,33 +42,60 @@ class Sorted(NamedTuple):
     may_repeat: bool  # false if no two points are equal
 
 
-def build_index(device: Device, points: Array, keys: Array, grid: Grid, corners: Array = None) -> Index:
-    """Index sorted points, or the edges or triangles between them that `corners` lists in order of their first."""
+def build_index(device: Device, points: Array, keys: Array, grid: Grid, corners: Array = None, most: int = 0) -> Index:
+    """Index sorted points, or the edges or triangles between them that `corners` lists in order of their first.
+
+    `most` is as for `build_forest`.
+    """
     keys = keys if corners is None else keys[corners[:, 0]]
-    return Index(build_forest(device, points, keys, [0, len(keys)], np.float64, corners), grid)
+    return Index(build_forest(device, points, keys, [0, len(keys)], np.float64, corners, most), grid)
 
 
-def sort_points(device: Device, points: Array, low: NDArray[Any], side: float, narrow: bool = False) -> Sorted:
-    """Sort points that mostly lie in the cube of that corner and side. With `narrow`, round them to float32 first."""
+def sort_points(
+    device: Device, points: Array, low: NDArray[Any], side: float, narrow: bool = False, narrow_keys: bool = False
+) -> Sorted:
+    """Sort points that mostly lie in the cube of that corner and side. With `narrow`, round them to float32 first.
+
+    With `narrow_keys`, round them only to find their cells, so that `regathered` can share the order.
+    """
     count = len(points)
     bits = (63 - count.bit_length()) // 3  # Few enough to sort in one pass.
     scale = 2.0 ** (bits - max(math.frexp(side)[1], -900))  # A power of two, so that cells line up with voxels.
     grid = Grid(float(low[0]), float(low[1]), float(low[2]), scale, bits)
     keys = device.empty(count, np.int64)
-    device.launch(_key_points, device.packets(count), points, narrow, grid, keys)
+    device.launch(_key_points, device.packets(count), points, narrow or narrow_keys, grid, keys)
     keys, order = device.sort(keys)
-    ordered, crowded = device.empty((count, 3), np.float64), device.empty(count, np.bool_)
-    device.launch(_gather_points, count, points, narrow, order, keys, ordered, crowded)
+    ordered, crowded = _gather(device, points, narrow, order, keys)
     crowded = device.nonzero(crowded)
     if len(crowded) and differ_within_cells(device, ordered, keys, crowded):
-        if 2 * len(crowded) > count:  # If far outliers have stretched the grid, lay it over the rest.
-            axes = [ordered[:, axis][crowded] for axis in range(3)]
-            inner_low, inner_high = np.array([(float(axis.min()), float(axis.max())) for axis in axes]).T
-            if (inner_side := float((inner_high - inner_low).max())) < side / 8:
-                del axes, ordered, keys, order
-                return sort_points(device, points, inner_low, inner_side, narrow)
+        # If far outliers have stretched the grid, lay it over the rest. A sample shows at once if they have not.
+        if 2 * len(crowded) > count and _extent(ordered, crowded[:: len(crowded) // 100 + 1])[1] < side / 8:
+            inner_low, inner_side = _extent(ordered, crowded)
+            if inner_side < side / 8:
+                del ordered, keys, order
+                return sort_points(device, points, inner_low, inner_side, narrow, narrow_keys)
         sort_within_cells(device, ordered, order, keys, crowded, bits, narrow)
     return Sorted(ordered, keys, order, grid, len(crowded) > 0)
+
+
+def _extent(points: Array, chosen: Array) -> tuple[NDArray[np.float64], float]:
+    """The lower corner and the longest side of the box round some of the points."""
+    axes = (points[:, axis][chosen] for axis in range(3))
+    low, high = np.array([(float(axis.min()), float(axis.max())) for axis in axes]).T
+    return low, float((high - low).max())
+
+
+def regathered(device: Device, points: Array, ordered: Sorted, narrow: bool) -> Sorted:
+    """The same points, rounded or not. No two may share a cell, since their order there hangs on the last bits."""
+    assert not ordered.may_repeat
+    return ordered._replace(points=_gather(device, points, narrow, ordered.order, ordered.keys)[0])
+
+
+def _gather(device: Device, points: Array, narrow: bool, order: Array, keys: Array) -> tuple[Array, Array]:
+    """The points in order, and whether each shares its cell."""
+    ordered, crowded = device.empty((len(order), 3), np.float64), device.empty(len(order), np.bool_)
+    device.launch(_gather_points, len(order), points, narrow, order, keys, ordered, crowded)
+    return ordered, crowded
 
 
 def index_points(device: Device, points: NDArray[Any]) -> tuple[Index, Array]:
@@ -93,7 +120,7 @@ def distinct_runs(device: Device, points: Array) -> Array:
 
 @inline
 def _cell(position: Value, cells: float) -> Value:
-    return lanes.i64(lanes.minimum(lanes.maximum(position, 0.0), cells - 1.0))
+    return lanes.i32(lanes.minimum(lanes.maximum(position, 0.0), cells - 1.0))
 
 
 @inline

@@ -10,12 +10,15 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.vec3 import Vec, dot, minus, row
 from gauge3d.spatial.forest import LEAF, Forest
-from gauge3d.spatial.walk import STACK, next_leaf, walk_from
+from gauge3d.spatial.walk import STACK, Walk, next_leaf, walk_from
 
 # A candidate is one integer, so that one comparison orders two: the bits of its squared distance, and below them its
-# tag. This one fills the empty places of a list, and is as far away as float32 goes.
-_NOBODY = 0x7F7FFFFE << 32
+# tag. With the bias, it is also the bits of a normal float64, as `lanes.in_order` needs.
+_BIAS = 1 << 20
+_NOBODY = 0x7F7FFFFE + _BIAS << 32  # Fills the empty places of a list, and is as far away as float32 goes.
 _UNROLLED = 32  # Lists up to this long are merged by a fixed network, which stays in registers.
+BLUR = 2.0**-22  # Squared distances that differ by less than this share may round to one float32.
+_WAITING = 2 * LEAF
 _MIXER = 0x2545F491
 
 
@@ -44,12 +47,18 @@ def _hash_points(i: int, points: Array, tags: Tags) -> None:
 
 
 @inline
+def _exchange_some(values: Array, start: int, stop: int, step: int, chosen: int) -> None:
+    for i in range(start, stop):
+        if chosen >> i & 1:
+            values[i], values[i + step] = lanes.in_order(values[i], values[i + step])
+
+
+@inline
 def _exchange(values: Array, size: int, step: int, chosen: int) -> None:
     """One layer of a sorting network: put i and i + step in order, for each bit i of `chosen`."""
-    for i in range(size - step):
-        if chosen >> i & 1:
-            a, b = values[i], values[i + step]
-            values[i], values[i + step] = lanes.minimum(a, b), lanes.maximum(a, b)
+    _exchange_some(values, 0, min(size - step, 10), step, chosen)  # LLVM unrolls only short loops.
+    _exchange_some(values, 10, min(size - step, 20), step, chosen)
+    _exchange_some(values, 20, size - step, step, chosen)
 
 
 @inline
@@ -61,8 +70,7 @@ def _sort_long(values: Array, size: int) -> None:
     while step > 0:
         for end in range(size, step, -2 * step):
             for i in range(max(end - 2 * step, 0), end - step):
-                a, b = values[i], values[i + step]
-                values[i], values[i + step] = lanes.minimum(a, b), lanes.maximum(a, b)
+                values[i], values[i + step] = lanes.in_order(values[i], values[i + step])
         step >>= 1
 
 
@@ -76,7 +84,7 @@ def merge_leaf(nearest: Array, k: int, found: Array) -> None:
     _exchange(found, LEAF, 2, 0b00001100)
     _exchange(found, LEAF, 1, 0b00101010)
     for slot in range(min(k, LEAF)):
-        nearest[k - 1 - slot] = lanes.minimum(nearest[k - 1 - slot], found[slot])
+        nearest[k - 1 - slot] = lanes.in_order(nearest[k - 1 - slot], found[slot])[0]
     # The list now rises and then falls. It is sorted as the end of a longer one that begins with lesser values.
     if k > _UNROLLED:
         _sort_long(nearest, k)
@@ -94,35 +102,54 @@ def find_nearest(forest: Forest, tree: int, query: Vec, near: int, k: int, tags:
 
     At one distance, the point with the lower tag is nearer; without tags, the earlier one.
     """
-    find_next(forest, tree, query, near, k, tags, nearest, None)
+    walk = walk_from(forest, tree, near, lanes.shared(STACK, np.int64))
+    find_along(forest, tree, query, walk, 1 << 62, k, tags, nearest, None)
 
 
 @inline
-def find_next(
-    forest: Forest, tree: int, query: Vec, near: int, k: int, tags: Tags | None, nearest: Array, after: Value
-) -> Value:
-    """As `find_nearest`, but goes on from where the call that returned `after` ended; -1 or None is the beginning."""
+def find_along(
+    forest: Forest,
+    tree: int,
+    query: Vec,
+    walk: Walk,
+    patience: int,
+    k: int,
+    tags: Tags | None,
+    nearest: Array,
+    after: Value,
+) -> tuple[Value, bool]:
+    """As `find_nearest`, on a given walk, which gives up after `patience` leaves.
+
+    Gives its last candidate, and whether it gave up. It takes only those beyond `after`, the last of an earlier call;
+    -1 or None is the beginning.
+    """
     for rank in range(k):
         nearest[rank] = _NOBODY
-    found, walk = lanes.local(LEAF, np.int64), walk_from(forest, tree, near, lanes.shared(STACK, np.int64))
+    # Points that some lane can reach wait here until they are enough to merge.
+    squares, places, count = lanes.local(_WAITING, np.float32), lanes.shared(_WAITING, np.int64), 0
+    found = lanes.local(LEAF, np.int64)
     while True:
-        reach = lanes.f32_of_bits((nearest[k - 1] >> 32) + 1)  # One step more, for distances that round down.
-        start, stop, walk = next_leaf(forest, tree, query, reach, walk)
+        reach = lanes.f32_of_bits((nearest[k - 1] >> 32) - _BIAS + 1)  # One step more, for distances that round down.
+        start, stop, walk = next_leaf(forest, tree, query, reach if patience > 0 else lanes.f32(-1), walk)
+        patience -= lanes.i64(start < stop)
+        for i in range(start, stop):
+            offset = minus(query, row(forest.points, i))
+            squares[count], places[count] = dot(offset, offset), i
+            count += lanes.i64(lanes.some(lanes.f32(dot(offset, offset)) < reach))
+        if count >= LEAF or (start == stop and count > 0):
+            for slot in range(LEAF):
+                place = max(count - 1 - slot, 0)
+                squared = squares[place] + lanes.f32(0 if slot < count else np.inf)
+                tag = places[place] if tags is None else tags.values[places[place]]
+                candidate = (lanes.bits_of_f32(squared) << 32) + ((_BIAS << 32) + tag)
+                if after is not None:
+                    candidate = lanes.where(candidate > after, candidate, _NOBODY)
+                found[slot] = candidate
+            merge_leaf(nearest, k, found)
+            count = max(count - LEAF, 0)
         if start == stop:
             break
-        closest = lanes.i64(_NOBODY)
-        for slot in range(LEAF):
-            i = min(start + slot, stop - 1)
-            offset = minus(query, row(forest.points, i))
-            candidate = lanes.bits_of_f32(dot(offset, offset)) << 32 | (i if tags is None else tags.values[i])
-            if after is not None:
-                candidate = lanes.where(candidate > after, candidate, _NOBODY)
-            found[slot] = lanes.where(start + slot < stop, candidate, _NOBODY)
-            closest = lanes.minimum(closest, candidate)
-        # For a short list in SIMD lanes, merging costs less than a branch that the processor cannot predict.
-        if (k <= 16 and lanes.WIDTH > 1) or lanes.some(closest < nearest[k - 1]):
-            merge_leaf(nearest, k, found)
     last = nearest[k - 1]
     for rank in range(k):
         nearest[rank] = nearest[rank] & (0xFFFFFFFF if tags is None else tags.mask)
-    return last
+    return last, patience <= 0

@@ -13,9 +13,11 @@ from gauge3d.errors import InputError
 from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.frames import FRAME, MOMENTS, fit_frame
 from gauge3d.spatial.index import Index, Sorted, build_index, distinct_runs, walk_starts
-from gauge3d.spatial.nearest import Tags, find_nearest, find_next, hashed_tags
+from gauge3d.spatial.nearest import Tags, find_along, find_nearest, hashed_tags
+from gauge3d.spatial.walk import STACK, walk_from
 
 NORMAL_NEIGHBORS = 16
+_USUAL_MOST = 32  # One tree serves all the searches for up to so many neighbours.
 # The search is compiled for lists of these lengths. More neighbours than the last are found in several walks.
 _LENGTHS = (4, 8, 16, 32, 64, 96, 128)
 _LENGTH = _LENGTHS[0]  # Each compiled search has its own value.
@@ -38,10 +40,13 @@ class IndexedPoints:
         self.device, self._sorted = device, ordered
         self.points, self.order, self.may_repeat = ordered.points, ordered.order, ordered.may_repeat
 
+    def index(self, most: int = 0) -> Index:
+        """The tree, for kernels that walk it. For searches of at `most` so many, it hides surplus duplicates."""
+        return self._index(max(most, _USUAL_MOST) if most and self.may_repeat else 0)
+
     @once
-    def index(self) -> Index:
-        """The tree, for kernels that walk it."""
-        return build_index(self.device, self.points, self._sorted.keys, self._sorted.grid)
+    def _index(self, most: int) -> Index:
+        return build_index(self.device, self.points, self._sorted.keys, self._sorted.grid, most=most)
 
     def distinct(self) -> tuple["IndexedPoints", Array]:
         """The first of each run of equal points; and where the runs begin and end, or nothing if no two are equal."""
@@ -66,7 +71,7 @@ class IndexedPoints:
             raise InputError(f"the number of neighbours must be a positive whole number, not {k!r}", "invalid_option")
         if k > len(self.points):
             raise InputError(f"{k} neighbours are needed, but it has only {len(self.points)} points", "cloud_too_small")
-        device, index = self.device, self.index()
+        device, index = self.device, self.index(k)
         search = _list_nearest.with_constants(_LENGTH=next((size for size in _LENGTHS if size >= k), _LENGTHS[-1]))
         lists, starts = device.empty((len(queries), k), np.int64), walk_starts(device, queries, index)
         device.launch(search, len(starts), queries, index.forest, starts, hashed_tags(device, self.points), lists)
@@ -90,7 +95,9 @@ class IndexedPoints:
         """(n, 3) float32: the first axis of `frames(NORMAL_NEIGHBORS)`, without the memory for the lists."""
         device = self.device
         vectors, tags = device.empty((len(self.points), 3), np.float32), hashed_tags(device, self.points)
-        device.launch(_estimate_normals, device.packets(len(vectors)), self.index().forest, tags, vectors)
+        device.launch(
+            _estimate_normals, device.packets(len(vectors)), self.index(NORMAL_NEIGHBORS).forest, tags, vectors
+        )
         return vectors
 
 
@@ -99,7 +106,8 @@ def _list_nearest(packet: int, queries: Array, forest: Forest, starts: Array, ta
     query = lanes.minimum(lanes.ids(packet), len(queries) - 1)
     position, nearest, last = row(queries, query), lanes.local(_LENGTH, np.int64), lanes.i64(-1)
     for done in range(0, lists.shape[1], _LENGTH):
-        last = find_next(forest, 0, position, starts[packet], _LENGTH, tags, nearest, last)
+        walk = walk_from(forest, 0, starts[packet], lanes.shared(STACK, np.int64))
+        last = find_along(forest, 0, position, walk, 1 << 62, _LENGTH, tags, nearest, last)[0]
         for rank in range(_LENGTH):
             if done + rank < lists.shape[1]:
                 lists[query, done + rank] = nearest[rank]

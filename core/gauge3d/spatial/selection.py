@@ -1,7 +1,8 @@
 """Large sets of nearest points, by exact distances, for queries that lie far apart.
 
 Such queries share few leaves, so a packet serves one at a time. Its candidates are not kept sorted, as in `nearest`:
-they are gathered, and now and then cut down to the nearest.
+they are gathered, and now and then cut down to the nearest. On a CPU, an item of work takes a run of queries, and each
+begins by looking only a little farther than the one before it had to.
 """
 
 import numpy as np
@@ -9,16 +10,21 @@ import numpy as np
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, inline, kernel
-from gauge3d.compute.math.vec3 import dot, minus, row
-from gauge3d.spatial.forest import LEAF
+from gauge3d.compute.lanes import Value
+from gauge3d.compute.math.vec3 import Vec, dot, minus, row
+from gauge3d.spatial.forest import LEAF, Forest
 from gauge3d.spatial.index import Index, start_near
 from gauge3d.spatial.lexical import precedes
 from gauge3d.spatial.walk import STACK, next_leaf, walk_from
 
 MOST = 96
-_SURPLUS = 40  # So many candidates more than are wanted are gathered before a cut.
-_ROOM = MOST + _SURPLUS + 3 * LEAF  # With a leaf's overshoot, and a packet's padding.
-_FAR = 1e300
+_SURPLUS = 56  # So many candidates more than are wanted are gathered before a cut.
+ROOM = MOST + _SURPLUS + 3 * LEAF  # With a leaf's overshoot, and a packet's padding.
+ANYWHERE = 1e38  # A reach that takes in every point, even in float32.
+_FAR, _LEAST_NORMAL = 1e300, 2.0**-1022
+_MARGIN = 1.35  # Of a guess, over the last query's reach.
+
+Found = tuple[Array, Array]  # From `lanes.shared(ROOM, ...)`: the candidates' squared distances, and their positions.
 
 
 def nearest_sets(device: Device, queries: Array, index: Index, k: int) -> Array:
@@ -28,8 +34,18 @@ def nearest_sets(device: Device, queries: Array, index: Index, k: int) -> Array:
     """
     assert 0 < k <= min(MOST, len(index.forest.points))
     sets = device.empty((len(queries), k), np.int32)
-    device.launch(_select, len(queries), queries, index, sets)
+    device.launch(_select, runs_of(device, len(queries)), queries, index, sets)
     return sets
+
+
+def runs_of(device: Device, queries: int) -> int:
+    return device.packets(device.packets(queries))
+
+
+@inline
+def run_of(item: int, queries: int) -> tuple[int, int]:
+    """The first query of an item of work, and the one after its last."""
+    return item * lanes.WIDTH * lanes.WIDTH, min((item + 1) * lanes.WIDTH * lanes.WIDTH, queries)
 
 
 @inline
@@ -46,11 +62,11 @@ def _split(distances: Array, count: int, limit: float) -> tuple[int, float, floa
 
 
 @inline
-def _kth_least(distances: Array, count: int, k: int, high: float) -> float:
-    """Given that none is over `high`. On a surface their number grows linearly, so interpolation soon finds it."""
+def _kth_least(distances: Array, count: int, k: int) -> float:
+    """On a surface their number grows linearly, so interpolation soon finds it."""
     for lane in range(lanes.WIDTH):
         distances[count + lane] = _FAR
-    low, under, within = 0.0, 0, count
+    low, high, under, within = 0.0, _split(distances, count, ANYWHERE)[1], 0, count
     while low < high:
         guess = low + (high - low) * ((k - under - 0.5) / (within - under))
         found, below, above = _split(distances, count, guess if guess < high else low)
@@ -74,7 +90,7 @@ def _keep_within(distances: Array, members: Array, count: int, reach: float) -> 
 @inline
 def _settle_ties(points: Array, distances: Array, members: Array, count: int, k: int, reach: float) -> None:
     """Keep `k` candidates, by dropping the lexically last of those that are exactly at `reach`."""
-    tied, ties = lanes.shared(_ROOM, np.int32), 0
+    tied, ties = lanes.shared(ROOM, np.int32), 0
     for i in range(count):
         tied[ties] = i
         ties += lanes.i64(distances[i] == reach)
@@ -86,34 +102,68 @@ def _settle_ties(points: Array, distances: Array, members: Array, count: int, k:
     _keep_within(distances, members, count, reach)
 
 
-@kernel(grain=32)
-def _select(query: int, queries: Array, index: Index, sets: Array) -> None:
-    position, points, k = row(queries, query), index.forest.points, sets.shape[1]
-    distances, members = lanes.shared(_ROOM, np.float64), lanes.shared(_ROOM, np.int32)
-    count, reach, farthest = 0, _FAR, 0.0
-    walk = walk_from(index.forest, 0, start_near(index, position), lanes.shared(STACK, np.int64))
+@inline
+def _gather(
+    forest: Forest, tree: int, position: Vec, near: int, k: int, reach: float, found: Found, by_place: bool
+) -> tuple[int, float]:
+    """Gather the `k` nearest that are within `reach`, or all if there are fewer. Gives their number and their reach."""
+    (distances, members), points = found, forest.points
+    kind, count = type(points[0, 0]), 0
+    walk = walk_from(forest, tree, near, lanes.shared(STACK, np.int64))
     while True:
-        start, stop, walk = next_leaf(index.forest, 0, position, reach, walk)
+        start, stop, walk = next_leaf(forest, tree, position, kind(reach), walk)
         for i in range(start, stop):
             offset = minus(position, row(points, i))
-            distance = dot(offset, offset)
+            distance = lanes.f64(dot(offset, offset))
+            if by_place:  # A float32 leaves 29 bits of a float64 free.
+                distance = lanes.f64_of_bits(lanes.bits_of_f64(distance + _LEAST_NORMAL) | i)
             distances[count], members[count] = distance, i
             count += lanes.i64(distance <= reach)
-            farthest = lanes.maximum(farthest, distance)
-        if start == stop or count >= k + _SURPLUS:
-            reach = _kth_least(distances, count, k, lanes.minimum(reach, farthest))
+        if count >= (k if start == stop else k + _SURPLUS):
+            reach = _kth_least(distances, count, k)
             count = _keep_within(distances, members, count, reach)
-            if count > (k if start == stop else k + _SURPLUS // 2):
+            if not by_place and count > (k if start == stop else k + _SURPLUS // 2):
                 _settle_ties(points, distances, members, count, k, reach)
                 count = k
         if start == stop:
             break
+    return count, reach
 
-    # The order in which the walk met them differs between devices, and would show in the rounding of a sum.
-    for lane in range(lanes.WIDTH):
-        members[k + lane] = len(points)
-    for own in range(k):
-        earlier = 0 * lanes.ids(0)
-        for other in range(0, k, lanes.WIDTH):
-            earlier += lanes.i64(lanes.consecutive(members, other) < members[own])
-        sets[query, lanes.total(earlier)] = members[own]
+
+@inline
+def select(
+    forest: Forest, tree: int, position: Vec, near: int, k: int, guess: float, found: Found, by_place: bool
+) -> float:
+    """Put the `k` nearest first in `found`, in no order; the tree must have so many. Gives a guess for the next query.
+
+    `guess` is a squared distance that may hold them, or `ANYWHERE`. Ties go to the lexically first point; or, with
+    `by_place` and in a float32 forest, to the earlier one.
+    """
+    count, reach, tries = 0, guess, 0
+    while count < k:
+        count, reach = _gather(forest, tree, position, near, k, guess, found, by_place)
+        guess, tries = min(guess * 1.5 * k / count, ANYWHERE) if count and not tries else ANYWHERE, tries + 1
+    return min(reach * _MARGIN, ANYWHERE)
+
+
+@inline
+def ranks(values: Array, count: int, first: int) -> Value:
+    """For a packet's worth of distinct values from the `first` on, how many of all are less."""
+    own, less = lanes.consecutive(values, first), lanes.i32(0 * lanes.ids(0))
+    for other in range(count):
+        less = lanes.i32(less + lanes.i32(values[other] < own))
+    return less
+
+
+@kernel(grain=1)
+def _select(item: int, queries: Array, index: Index, sets: Array) -> None:
+    distances, members = lanes.shared(ROOM, np.float64), lanes.shared(ROOM, np.int32)
+    (start, stop), k, guess = run_of(item, len(queries)), sets.shape[1], ANYWHERE
+    for query in range(start, stop):
+        position = row(queries, query)
+        guess = select(index.forest, 0, position, start_near(index, position), k, guess, (distances, members), False)
+        # The order in which the walk met them differs between devices, and would show in the rounding of a sum.
+        for first in range(0, k, lanes.WIDTH):
+            places = ranks(members, k, first)
+            for lane in range(min(lanes.WIDTH, k - first)):
+                sets[query, lanes.of_lane(places, lane)] = members[first + lane]

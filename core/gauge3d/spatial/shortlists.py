@@ -90,7 +90,9 @@ def search(
         return _PATIENCE + share + (2 * (wanted.k - 1) if wanted.slack == np.inf else 0)
 
     outside, patience = device.empty(packets, np.bool_), patience_of(packets)
-    device.launch(_find_outside, packets, forest, queries, outside)
+    bounds = device.empty((len(forest.boxes), 6), np.float64)
+    device.launch(_bound_trees, 3 * len(bounds), forest.boxes, bounds)
+    device.launch(_find_outside, packets, bounds, queries, outside)
     walk(pending := ~outside, patience)
     pending |= outside
     while (remaining := int(pending.sum())) and patience_of(remaining) >= 4 * patience:  # A few can afford to go on.
@@ -99,20 +101,28 @@ def search(
         go_through(device.packets((len(shortlists.starts) - 1) * _PARTS), shortlists)
 
 
-@kernel(grain=8192)
-def _find_outside(item: int, forest: Forest, queries: Queries, outside: Array) -> None:
+@kernel(grain=1024)
+def _bound_trees(item: int, boxes: Array, bounds: Array) -> None:
+    tree, axis = item // 3, item % 3
+    low, high = np.inf, -np.inf
+    for child in range(fan_of(lanes.WIDTH)):
+        low, high = min(boxes[tree, 0, axis, child], low), max(boxes[tree, 0, axis + 3, child], high)
+    bounds[tree, _LOW + axis], bounds[tree, _HIGH + axis] = low, high
+
+
+@kernel(grain=16384)
+def _find_outside(item: int, bounds: Array, queries: Queries, outside: Array) -> None:
     """Whether a packet is far outside its tree's box, from where a walk is hardly worth beginning."""
-    tree, packet = item // queries.packets, item % queries.packets
+    tree, packet = (0, item) if len(bounds) == 1 else (item // queries.packets, item % queries.packets)
     gap, side = 0.0, 0.0
-    if has_queries(queries, tree, packet) and forest.starts[tree] < forest.starts[tree + 1]:
+    if has_queries(queries, tree, packet) and bounds[tree, _LOW] < np.inf:
         for axis in range(3):
-            low, high = lanes.f64(np.inf), lanes.f64(-np.inf)
-            for child in range(0, fan_of(lanes.WIDTH), lanes.WIDTH):
-                low = lanes.minimum(lanes.consecutive(forest.boxes, (tree, 0, axis, child)), low)
-                high = lanes.maximum(lanes.consecutive(forest.boxes, (tree, 0, axis + 3, child)), high)
-            first, last = lanes.first(lanes.least(low)), lanes.first(lanes.greatest(high))
+            low, high = bounds[tree, _LOW + axis], bounds[tree, _HIGH + axis]
             position = queries.points[queries.starts[tree] + packet * lanes.WIDTH, axis]
-            gap, side = max(gap, first - position, position - last), max(side, last - first)
+            gap, side = (
+                lanes.maximum(gap, lanes.maximum(low - position, position - high)),
+                lanes.maximum(side, high - low),
+            )
     outside[item] = 2 * gap > side
 
 
@@ -331,12 +341,11 @@ def _sift(packet: int, forest: Forest, lists: Shortlists, guides: Array, flags: 
     column = group * _PARTS + lanes.first(part)
     low, high, pivot = _column(guides, _LOW, column), _column(guides, _HIGH, column), _column(guides, _PIVOT, column)
     start, stop = _listed_points(forest, lists, entry)
-    least = lanes.f64(np.inf)
+    leaf, least = _listed_leaf(lists, entry), lanes.f64(np.inf)
     if _NORM == 1:
         for i in range(start, stop):
             least = lanes.minimum(_leads(low, high, pivot, row(forest.points, i), 1)[0], least)
     else:  # One corner serves the whole leaf, which takes a third of the arithmetic.
-        leaf = _listed_leaf(lists, entry)
         x, x_doubt = _facing_side(forest.boxes, leaf, 0, low, high, pivot)
         y, y_doubt = _facing_side(forest.boxes, leaf, 1, low, high, pivot)
         z, z_doubt = _facing_side(forest.boxes, leaf, 2, low, high, pivot)
@@ -344,7 +353,8 @@ def _sift(packet: int, forest: Forest, lists: Shortlists, guides: Array, flags: 
             least = lanes.minimum(distance((x, y, z), row(forest.points, i), 2), least)
         least -= distance((x, y, z), pivot, 2) + x_doubt + y_doubt + z_doubt
     first, count = lists.starts[group], lists.starts[group + 1] - lists.starts[group]
-    needed = (least <= lanes.consecutive(guides, (_LIMIT, column))) & (start < stop)
+    is_filled = forest.boxes[leaf[0], leaf[1], 0, leaf[2]] < np.inf
+    needed = (least <= lanes.consecutive(guides, (_LIMIT, column))) & is_filled
     flags[first * _PARTS + part * count + entry - first] = needed
 
 

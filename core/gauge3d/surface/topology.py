@@ -34,7 +34,7 @@ def connect(device: Device, mesh: Welded) -> Surface:
         hinges, _ = _find_hinges(device, faces, count)
     vertices, corners = device.sort(faces.reshape(-1) + 0)
     normals, areas = device.empty((count, 3), np.float64), device.empty(count, np.float64)
-    surface = Surface(mesh.points, faces, corners, find_runs(device, vertices, (0,)), hinges, normals, areas)
+    surface = Surface(mesh.points, faces, corners, find_runs(device, vertices), hinges, normals, areas)
     device.launch(_measure_vertices, count, surface)
     return surface
 
@@ -56,7 +56,7 @@ def _find_hinges(device: Device, faces: Array, vertices: int) -> tuple[Array, Ar
     """The hinges, and for each whether its two faces turn opposite ways."""
     count = 3 * len(faces)
     keys, paired = device.empty(count, np.int64), device.empty(count, np.bool_)
-    device.launch(_key_sides, count, faces, vertices, keys)
+    device.launch(key_sides, count, faces, vertices, keys)
     keys, sides = device.sort(keys)
     device.launch(_flag_pairs, count, keys, paired)
     firsts = device.nonzero(paired)
@@ -66,7 +66,8 @@ def _find_hinges(device: Device, faces: Array, vertices: int) -> tuple[Array, Ar
 
 
 @kernel(grain=65536)
-def _key_sides(side: int, faces: Array, vertices: int, keys: Array) -> None:
+def key_sides(side: int, faces: Array, vertices: int, keys: Array) -> None:
+    """A number for each side of each face, which all the sides along one edge share."""
     a, b, _ = around(faces, side)
     keys[side] = min(a, b) * vertices + max(a, b)
 

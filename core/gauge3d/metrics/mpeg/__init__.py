@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from gauge3d.compute.math.decibels import psnr
 from gauge3d.errors import InputError
 from gauge3d.formats.loading import Input
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.metrics.base import LocalErrors, Measurement, OptionValues, Prepared
-from gauge3d.metrics.mpeg.comparison import Comparer, psnr
+from gauge3d.metrics.mpeg.comparison import Comparer
 from gauge3d.metrics.mpeg.conditions import CLOUD_CONDITIONS, MESH_CONDITIONS
 from gauge3d.metrics.mpeg.direction import COLOR, D1, D2, REFLECTANCE, Errors
 from gauge3d.metrics.mpeg.peak import default_peak

@@ -1,6 +1,5 @@
 """Compare clouds as pc_error does, with one neighbour search in each direction for all the errors."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +10,10 @@ from gauge3d.metrics.mpeg.direction import Errors, measure, tabulate
 from gauge3d.metrics.mpeg.merging import Merged, fits_float32, merge
 from gauge3d.metrics.mpeg.normals import Normals, estimated_normals, given_normals, transfer_normals
 from gauge3d.metrics.subject import Subject
-from gauge3d.spatial.ties import FIRST_FETCH, MOST, find_ties
+from gauge3d.spatial.ties import FIRST_FETCH, MOST, Rough, Ties, find_ties
 
 COLOR_PEAKS = {ColorSpace.RGB: (255, 255, 255), ColorSpace.BT709: (1, 1, 1), ColorSpace.YCOCG_R: (255, 511, 511)}
 REFLECTANCE_PEAK = 65535
-
-
-def psnr(error: float, peak: float, dimensions: int = 1) -> float:
-    return 10 * math.log10(dimensions * peak * peak / error) if error > 0 else math.inf
 
 
 class BothWays(NamedTuple):
@@ -54,7 +49,7 @@ class Comparer:
     def point_errors(self, source: Merged, target: Merged) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         """At each source point: the squared errors but for D2, in the columns of `Errors`; and the nearest target."""
         device, rules = self._device, self._rules
-        ties = find_ties(device, source.points, target.index, rules.tie_tolerance)
+        ties = self._ties(source, target, MOST)
         table = tabulate(device, source, target, device.empty((0, 3), np.float32), ties, rules, 1)
         return device.download(table), device.download(ties.members[0])
 
@@ -62,8 +57,7 @@ class Comparer:
         """The distorted cloud takes its normals from the reference, unless a `carrier` of its own is given."""
         device, rules, reference = self._device, self._rules, self.reference
         most = MOST if rules.average_normals else FIRST_FETCH
-        forward = find_ties(device, reference.points, distorted.index, rules.tie_tolerance, most)
-        backward = find_ties(device, distorted.points, reference.index, rules.tie_tolerance, most)
+        forward, backward = self._ties(reference, distorted, most), self._ties(distorted, reference, most)
         own = derived = device.empty((0, 3), np.float32)
         if self._normals is not None:
             own = self._normals.vectors
@@ -75,3 +69,7 @@ class Comparer:
             measure(device, reference, distorted, derived, forward, rules),
             measure(device, distorted, reference, own, backward, rules),
         )
+
+    def _ties(self, source: Merged, target: Merged, most: int) -> Ties:
+        rough = Rough(source.rough.points, target.rough)
+        return find_ties(self._device, source.points, target.index, self._rules.tie_tolerance, most, rough)

@@ -10,7 +10,8 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.elementary import ahead, clear
 from gauge3d.compute.math.reduce import reduce_columns
-from gauge3d.compute.math.vec3 import dot, minus, row
+from gauge3d.compute.math.vec3 import Vec, dot, minus, row, widened
+from gauge3d.geometry.colors import YCBCR
 from gauge3d.metrics.mpeg.conditions import ColorSpace, Conditions, TiedColor
 from gauge3d.metrics.mpeg.merging import Attributes, Merged
 from gauge3d.spatial.ties import Ties
@@ -19,8 +20,7 @@ from gauge3d.spatial.ties import Ties
 D1, D2, COLOR, REFLECTANCE, KINDS = 0, 1, 2, 5, 6
 _COLUMNS = 2 * KINDS
 _POINTS_PER_ROW = 8
-# The shares of red, green and blue in Y, Cb and Cr, as pc_error rounds those of BT.709.
-YCBCR = (0.2126, 0.7152, 0.0722), (-0.1146, -0.3854, 0.5), (0.5, -0.4542, -0.0458)
+_NOTED = 3 * _POINTS_PER_ROW * 8  # Three numbers for each point of the widest packet's rows.
 
 _FIRST, _WEIGHTED_MEAN, _CLOSEST = int(TiedColor.FIRST), int(TiedColor.WEIGHTED_MEAN), int(TiedColor.CLOSEST)
 _BT709, _YCOCG_R = int(ColorSpace.BT709), int(ColorSpace.YCOCG_R)
@@ -54,7 +54,7 @@ def tabulate(
     table = device.empty((-(-len(source.points) // points_per_row), _COLUMNS), np.float64)
     sides = (_Side(cloud.points, cloud.attributes) for cloud in (source, target))
     modes = int(rules.average_normals), int(rules.tied_color), int(rules.color_space), points_per_row
-    device.launch(_measure, len(table), *sides, normals, ties, modes, table)
+    device.launch(_measure, device.packets(len(table)), *sides, normals, ties, modes, table)
     return table
 
 
@@ -73,12 +73,17 @@ def _plane_error(source: _Side, i: int, target: _Side, normals: Array, ties: Tie
         offset = minus(row(source.points, i), row(target.points, j))
         along = dot((lanes.f32(offset[0]), lanes.f32(offset[1]), lanes.f32(offset[2])), row(normals, j))
         total += lanes.f64(along * along) if along == along else dot(offset, offset)
-    return total / count
+    return total / count if count > 1 else total
 
 
 @inline
 def _rgb(colors: Array, i: int) -> tuple[int, int, int]:
     return lanes.i64(colors[i, 0]), lanes.i64(colors[i, 1]), lanes.i64(colors[i, 2])
+
+
+@inline
+def _black() -> tuple[int, int, int]:
+    return lanes.i64(0), lanes.i64(0), lanes.i64(0)
 
 
 @inline
@@ -106,13 +111,14 @@ def _tied_color(own: tuple[int, int, int], target: Attributes, ties: Ties, i: in
 
 
 @inline
-def _convert(color: tuple[int, int, int], space: int) -> tuple[Value, Value, Value]:
+def _convert(color: Vec, space: int) -> Vec:
     red, green, blue = color
     if space == _BT709:
+        levels = widened(color)
         return (
-            lanes.f32(dot(YCBCR[0], color) / 255.0),
-            lanes.f32(dot(YCBCR[1], color) / 255.0 + 0.5),
-            lanes.f32(dot(YCBCR[2], color) / 255.0 + 0.5),
+            lanes.f32(dot(YCBCR[0], levels) * (1 / 255)),
+            lanes.f32(dot(YCBCR[1], levels) * (1 / 255) + 0.5),
+            lanes.f32(dot(YCBCR[2], levels) * (1 / 255) + 0.5),
         )
     if space == _YCOCG_R:
         between = blue + (red - blue >> 1)
@@ -120,33 +126,68 @@ def _convert(color: tuple[int, int, int], space: int) -> tuple[Value, Value, Val
     return lanes.f32(red), lanes.f32(green), lanes.f32(blue)
 
 
-@kernel(grain=1024)
+@inline
+def _look_up(
+    i: int, source: _Side, target: _Side, normals: Array, ties: Ties, modes: tuple[int, ...]
+) -> tuple[Vec, Vec, Vec]:
+    """A point's squared errors of D1, D2 and reflectance; its colour; and the colour that it is compared with."""
+    nearest, coming = ties.members[0, i], ties.members[0, ahead(i, len(source.points))]
+    lanes.prefetch(target.points, coming)
+    lanes.prefetch(normals, coming)
+    lanes.prefetch(target.attributes.colors, coming)
+    offset, plane, reflectance = minus(row(source.points, i), row(target.points, nearest)), 0.0, 0.0
+    own = other = _black()
+    if len(normals):
+        plane = _plane_error(source, i, target, normals, ties, lanes.i64(ties.counts[i]) if modes[0] else 1)
+    if len(target.attributes.colors) and len(source.attributes.colors):
+        own = _rgb(source.attributes.colors, i)
+        other = _tied_color(own, target.attributes, ties, i, modes[1])
+    if len(target.attributes.reflectance) and len(source.attributes.reflectance):
+        reflectance = source.attributes.reflectance[i, 0] - target.attributes.reflectance[nearest, 0]
+    return (dot(offset, offset), plane, reflectance * reflectance), own, other
+
+
+@inline
+def _in_lanes(noted: Array, first: int) -> Vec:
+    return (
+        lanes.consecutive(noted, first * lanes.WIDTH),
+        lanes.consecutive(noted, (first + 1) * lanes.WIDTH),
+        lanes.consecutive(noted, (first + 2) * lanes.WIDTH),
+    )
+
+
+@kernel(grain=128)
 def _measure(
-    item: int, source: _Side, target: _Side, normals: Array, ties: Ties, modes: tuple[int, ...], table: Array
+    packet: int, source: _Side, target: _Side, normals: Array, ties: Ties, modes: tuple[int, ...], table: Array
 ) -> None:
-    average_normals, tied_color, space, points_per_row = modes
-    totals = lanes.shared(_COLUMNS, np.float64)
+    """Each lane sums a row of the table. Tie sets differ in size, so their points are looked up one by one."""
+    space, points_per_row = modes[2], modes[3]
+    errors, own, other = (
+        lanes.shared(_NOTED, np.float64),
+        lanes.shared(_NOTED, np.int32),
+        lanes.shared(_NOTED, np.int32),
+    )
+    totals = lanes.local(_COLUMNS, np.float64)
     clear(totals, _COLUMNS)
-    for i in range(item * points_per_row, min((item + 1) * points_per_row, len(source.points))):
-        nearest, coming = ties.members[0, i], ties.members[0, ahead(i, len(source.points))]
-        lanes.prefetch(target.points, coming)
-        lanes.prefetch(normals, coming)
-        lanes.prefetch(target.attributes.colors, coming)
-        offset = minus(row(source.points, i), row(target.points, nearest))
-        error = dot(offset, offset)
-        _note(totals, D1, error, error)
-        if len(normals):
-            error = _plane_error(source, i, target, normals, ties, lanes.i64(ties.counts[i]) if average_normals else 1)
-            _note(totals, D2, error, error)
-        if len(target.attributes.colors) and len(source.attributes.colors):
-            own = _rgb(source.attributes.colors, i)
-            other = _tied_color(own, target.attributes, ties, i, tied_color)
-            a, b = _convert(own, space), _convert(other, space)
-            for channel in range(3):
-                gap, raw = a[channel] - b[channel], own[channel] - other[channel]
-                _note(totals, COLOR + channel, gap * gap, raw * raw)
-        if len(target.attributes.reflectance) and len(source.attributes.reflectance):
-            error = lanes.f64(source.attributes.reflectance[i, 0] - target.attributes.reflectance[nearest, 0])
-            _note(totals, REFLECTANCE, error * error, error * error)
-    for column in range(_COLUMNS):
-        table[item, column] = totals[column]
+    for lane in range(lanes.WIDTH):
+        for step in range(points_per_row):
+            i, place = (packet * lanes.WIDTH + lane) * points_per_row + step, step * 3 * lanes.WIDTH + lane
+            found, ours, theirs = (0.0, 0.0, 0.0), _black(), _black()
+            if i < len(source.points):
+                found, ours, theirs = _look_up(i, source, target, normals, ties, modes)
+            for k in range(3):
+                errors[place + k * lanes.WIDTH] = found[k]
+                own[place + k * lanes.WIDTH], other[place + k * lanes.WIDTH] = ours[k], theirs[k]
+    for step in range(points_per_row):
+        distance, plane, reflectance = _in_lanes(errors, 3 * step)
+        _note(totals, D1, distance, distance)
+        _note(totals, D2, plane, plane)
+        _note(totals, REFLECTANCE, reflectance, reflectance)
+        one, two = _in_lanes(own, 3 * step), _in_lanes(other, 3 * step)
+        a, b = _convert(one, space), _convert(two, space)
+        for channel in range(3):
+            gap, raw = a[channel] - b[channel], lanes.f32(one[channel]) - lanes.f32(two[channel])
+            _note(totals, COLOR + channel, gap * gap, raw * raw)
+    for lane in range(min(lanes.WIDTH, len(table) - packet * lanes.WIDTH)):
+        for column in range(_COLUMNS):
+            table[packet * lanes.WIDTH + lane, column] = lanes.of_lane(totals[column], lane)

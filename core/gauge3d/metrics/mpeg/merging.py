@@ -8,12 +8,15 @@ import numpy as np
 from gauge3d.compute import lanes
 from gauge3d.compute.kernel import Array, kernel
 from gauge3d.compute.math.elementary import ahead
+from gauge3d.compute.math.vec3 import row, set_row
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.metrics.mpeg.conditions import Duplicates
 from gauge3d.metrics.mpeg.reflectance import is_whole
-from gauge3d.metrics.subject import Subject, check_range
+from gauge3d.metrics.subject import Subject, check_range, is_near_origin
+from gauge3d.spatial.forest import Forest, in_float32
 from gauge3d.spatial.index import Index
 from gauge3d.spatial.neighborhoods import IndexedPoints
+from gauge3d.spatial.ties import MOST
 
 # From here on, float32 steps by 1/256 or more.
 _COARSE = 2.0**15
@@ -31,6 +34,7 @@ class Attributes(NamedTuple):
 class Merged:
     indexed: IndexedPoints
     index: Index
+    rough: Forest  # the same tree, in float32 if the points were rounded to that
     attributes: Attributes
     duplicates: int
 
@@ -48,7 +52,7 @@ def fits_float32(reference: PointCloud) -> bool:
     """Whether to round coordinates to float32, as pc_error does, or keep float64 because they are georeferenced."""
     check_range(reference)
     largest = np.abs([reference.low, reference.high]).max()
-    if largest > 4 * reference.longest_side:
+    if not is_near_origin(reference):
         return False
     return bool(largest < _COARSE or np.array_equal(reference.points, reference.points.astype(np.float32)))
 
@@ -73,19 +77,21 @@ def merge(subject: Subject, narrow: bool, mode: Duplicates, colors: bool = False
         assert cloud.reflectance is not None
         values, whole = device.upload(cloud.reflectance.astype(np.float64)[:, None]), int(is_whole(cloud.reflectance))
         device.launch(_merge_values, count, values, order, runs, whole, attributes.reflectance)
-    return Merged(kept, kept.index(), attributes, len(cloud) - len(distinct.points))
+    index = kept.index(MOST)
+    rough = in_float32(device, index.forest) if narrow else index.forest
+    return Merged(kept, index, rough, attributes, len(cloud) - len(distinct.points))
 
 
 @kernel(grain=32768)
 def _merge_values(i: int, values: Array, order: Array, runs: Array, whole: int, out: Array) -> None:
     """The mean of each run of `order`, or with no runs each value. As in pc_error, `whole` ones round down."""
     start, stop = (runs[i], runs[i + 1]) if len(runs) else (i, i + 1)
-    for position in range(start, stop):
-        lanes.prefetch(values, order[ahead(position, len(order))])
+    lanes.prefetch(values, order[ahead(start, len(order))])
+    if stop - start == 1 and values.shape[1] == 3:
+        set_row(out, i, row(values, order[start]))
+        return
     for column in range(values.shape[1]):
         mean = lanes.f64(values[order[start], column])
-        if stop - start > 1:
-            for position in range(start + 1, stop):
-                mean += values[order[position], column]
-            mean = lanes.f64(lanes.i64(mean / (stop - start))) if whole else mean / (stop - start)
-        out[i, column] = mean
+        for position in range(start + 1, stop):
+            mean += values[order[position], column]
+        out[i, column] = lanes.f64(lanes.i64(mean / (stop - start))) if whole else mean / (stop - start)

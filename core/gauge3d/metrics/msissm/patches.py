@@ -14,6 +14,7 @@ from gauge3d.metrics.msissm.voxels import SCALES, Voxels
 from gauge3d.spatial.curves import lower_bound
 from gauge3d.spatial.forest import Forest, build_forest, locate
 from gauge3d.spatial.nearest import find_nearest
+from gauge3d.spatial.selection import ANYWHERE, ROOM, ranks, run_of, runs_of, select
 
 PATCH = 30
 VALUES = 3
@@ -42,8 +43,8 @@ def find_patches(device: Device, voxels: Voxels, anchors: Anchors) -> Array:
     count = len(anchors.points)
     members = device.empty((SCALES * count, PATCH), np.int32)
     used = device.zeros(voxels.starts[SCALES], np.bool_)
-    packets = device.packets(count)
-    device.launch(_find_members, SCALES * packets, packets, forest, anchors, members, used)
+    runs = runs_of(device, count)
+    device.launch(_find_members, SCALES * runs, runs, forest, anchors, members, used)
 
     # Patches overlap, but each voxel's curvature is fitted once.
     wanted = device.nonzero(used, most=SCALES * count * PATCH)
@@ -56,16 +57,20 @@ def find_patches(device: Device, voxels: Voxels, anchors: Anchors) -> Array:
     return patches
 
 
-@kernel(grain=4)
-def _find_members(item: int, packets: int, forest: Forest, anchors: Anchors, members: Array, used: Array) -> None:
-    scale, count = item // packets, len(anchors.points)
-    anchor = lanes.minimum(lanes.ids(item % packets), count - 1)
-    nearest, near = lanes.local(PATCH, np.int64), locate(forest, scale, anchors.keys[lanes.first(anchor)])
-    find_nearest(forest, scale, row(anchors.points, anchor), near, PATCH, None, nearest)
-    for rank in range(PATCH):
-        members[scale * count + anchor, rank] = nearest[rank]
-        if rank < forest.starts[scale + 1] - forest.starts[scale]:
-            used[nearest[rank]] = True
+@kernel(grain=1)
+def _find_members(item: int, runs: int, forest: Forest, anchors: Anchors, members: Array, used: Array) -> None:
+    scale, count = item // runs, len(anchors.points)
+    distances, nearest = lanes.shared(ROOM, np.float64), lanes.shared(ROOM, np.int32)
+    (start, stop), guess = run_of(item % runs, count), ANYWHERE
+    k = min(PATCH, forest.starts[scale + 1] - forest.starts[scale])
+    for anchor in range(start, stop):
+        position, near = row(anchors.points, anchor), locate(forest, scale, anchors.keys[anchor])
+        guess = select(forest, scale, position, near, k, guess, (distances, nearest), True)
+        for first in range(0, k, lanes.WIDTH):
+            places = ranks(distances, k, first)
+            for lane in range(min(lanes.WIDTH, k - first)):
+                members[scale * count + anchor, lanes.of_lane(places, lane)] = nearest[first + lane]
+                used[nearest[first + lane]] = True
 
 
 @inline

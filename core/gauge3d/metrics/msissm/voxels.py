@@ -1,5 +1,6 @@
 """Voxelise a cloud at the three scales and at the anchors' scale."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,7 @@ import numpy as np
 from gauge3d.compute import lanes
 from gauge3d.compute.device import Device
 from gauge3d.compute.kernel import Array, kernel
-from gauge3d.spatial.cells import STEPS_PER_UNIT, Cells, add_cells
-from gauge3d.spatial.curves import find_runs
+from gauge3d.spatial.cells import STEPS_PER_UNIT, Cells, coarsened
 
 SCALES = 3
 # Cell sizes 2, 4 and 8 for the scales and 32 for the anchors, as doublings of the first.
@@ -25,31 +25,21 @@ class Voxels(NamedTuple):
 
 
 def voxelise(device: Device, cells: Cells, with_anchors: bool) -> Voxels:
-    sums, cell_keys = cells
-    levels = _LEVELS if with_anchors else _LEVELS[:SCALES]
-    runs = find_runs(device, cell_keys, levels)
-    count = len(runs) - 1
-    arrays = device.empty((count, 3), np.float32), device.empty((count, 3), np.uint8), device.empty(count, np.int64)
-    starts = device.empty(len(levels), np.int64)
-    device.launch(_average_voxels, count, runs, sums, cell_keys, *arrays, starts)
-    return Voxels(*arrays, [*device.download(starts).tolist(), count])
+    grids = [cells]
+    for level in _LEVELS[1 : None if with_anchors else SCALES]:
+        grids.append(coarsened(device, grids[-1], level))
+    starts = list(accumulate((len(grid.keys) for grid in grids), initial=0))
+    points, colors = device.empty((starts[-1], 3), np.float32), device.empty((starts[-1], 3), np.uint8)
+    for grid, start in zip(grids, starts, strict=False):
+        device.launch(_average_cells, len(grid.keys), grid.sums, points[start:], colors[start:])
+    return Voxels(points, colors, device.concatenate([grid.keys for grid in grids]), starts)
 
 
-@kernel(grain=4096)
-def _average_voxels(
-    voxel: int, runs: Array, sums: Array, cell_keys: Array, points: Array, colors: Array, keys: Array, starts: Array
-) -> None:
-    layer = 0
-    for later in range(1, len(_LEVELS)):
-        layer += lanes.i64(runs[voxel] >= later * len(sums))
-    start, stop = runs[voxel] - layer * len(sums), runs[voxel + 1] - layer * len(sums)
-    totals = lanes.shared(7, np.int64)
-    add_cells(sums, start, stop, totals)
-    count = lanes.f64(totals[6])
+@kernel(grain=16384)
+def _average_cells(cell: int, sums: Array, points: Array, colors: Array) -> None:
+    count = lanes.f64(sums[cell, 6])
+    share = 1 / count
     for axis in range(3):
         # The authors divide a float32 sum. On flat content, the rounding noise of that shows in the curvatures.
-        points[voxel, axis] = lanes.f32(lanes.f64(totals[axis]) / STEPS_PER_UNIT) / lanes.f32(count)
-        colors[voxel, axis] = lanes.i64(lanes.f64(totals[axis + 3]) / count)
-    keys[voxel] = cell_keys[start]
-    if start == 0:
-        starts[layer] = voxel
+        points[cell, axis] = lanes.f32(lanes.f64(sums[cell, axis]) / STEPS_PER_UNIT) / lanes.f32(count)
+        colors[cell, axis] = lanes.i64((sums[cell, axis + 3] + 0.5) * share)  # The half keeps rounding errors out.
