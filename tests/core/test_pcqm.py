@@ -9,6 +9,8 @@ from core import generated
 from gauge3d import PointCloud
 from gauge3d.compute import get_device
 from gauge3d.metrics.pcqm.lightness import lightness
+from gauge3d.spatial import balls
+from tests_support import impatient_searches
 
 
 def pcqm(reference, distorted):
@@ -64,3 +66,59 @@ def test_lightness_is_the_integral_of_the_ciede2000_weight():
     stars = 116 * np.where(y > 0.008856, np.cbrt(y), 841 * y / 108 + 4 / 29) - 16
     expected = [quad(lambda t: 1 / (1 + 0.015 * (t - 50) ** 2 / np.sqrt(20 + (t - 50) ** 2)), 0, L)[0] for L in stars]
     assert values == pytest.approx(expected, abs=1e-5)
+
+
+def test_copies_of_a_point_count_as_so_many_points_in_almost_one_place():
+    rng, exact, apart = np.random.default_rng(0), [], []
+    for cloud, most in zip(generated.sheet(), (5, 3), strict=True):
+        copies = rng.integers(1, most, len(cloud))
+        points, colors = cloud.points.astype(float).repeat(copies, axis=0), cloud.colors.repeat(copies, axis=0)
+        colors = colors if exact else colors ^ rng.integers(0, 64, colors.shape, np.uint8)
+        exact.append(PointCloud(points, colors))
+        apart.append(PointCloud(points + rng.normal(0, 1e-12, points.shape), colors))
+    assert pcqm(*exact).details["pcqm"]["f6"] != pytest.approx(pcqm(*generated.sheet()).details["pcqm"]["f6"], rel=0.1)
+    found, expected = ([pcqm(*pair).details["pcqm"][name] for name in ("f3", "f4", "f6")] for pair in (exact, apart))
+    assert found == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_collapsed_decode_scores_the_same_through_shortlists():
+    reference, distorted = generated.sheet()
+    middle = distorted.points.mean(axis=0)
+    blob = PointCloud((distorted.points[:3000] - middle) / 50 + middle, distorted.colors[:3000])
+    expected = gauge3d.score(reference, blob, ["pcqm"], any_frame=True).scores
+    with impatient_searches():
+        assert gauge3d.score(reference, blob, ["pcqm"], any_frame=True).scores == expected
+
+
+def test_clusters_that_its_windows_would_swallow_are_refused_and_so_is_a_speck():
+    reference, distorted = generated.sheet()
+    clusters = PointCloud(reference.points + np.arange(len(reference))[:, None] % 2 * 1e6, reference.colors)
+    speck = PointCloud(distorted.points.astype(float) * 1e-10, distorted.colors)
+    for pair, cause in ((clusters, clusters), "parts that lie far apart"), ((reference, speck), "collapsed to specks"):
+        with pytest.raises(gauge3d.InputError, match=cause) as caught:
+            gauge3d.score(*pair, ["pcqm"], any_frame=True)
+        assert caught.value.code == "too_crowded"
+
+
+def test_a_lidar_scan_is_not_too_crowded(data):
+    points = gauge3d.read(data / "lidar/kitti_000000.bin").points
+    scan = PointCloud(points, np.full(points.shape, 128, np.uint8))
+    assert pcqm(scan, scan).scores["pcqm"] == 0
+
+
+def test_a_long_run_logs_its_progress_and_gives_the_same_score(monkeypatch, caplog):
+    expected = pcqm(*generated.sheet()).scores
+    assert "pairs" not in caplog.text
+    monkeypatch.setattr(balls, "_MANY_PAIRS", 0)
+    monkeypatch.setattr(balls, "_SECONDS_BETWEEN_REPORTS", 0)
+    assert pcqm(*generated.sheet()).scores == expected
+    assert "PCQM's statistics: 50% of about" in caplog.text
+
+
+def test_copies_keep_their_colours_where_float32_would_round_points_into_other_cells():
+    cloud, _ = generated.tied()
+    below = PointCloud(cloud.points.astype(float) * (1 - 1e-13), cloud.colors)
+    shift = np.random.default_rng(0).normal(0, 0.1, (24, 24, 24, 3))[tuple(cloud.points.astype(int).T)]
+    decode = PointCloud(cloud.points + shift, cloud.colors)
+    found, expected = (pcqm(reference, decode).details["pcqm"]["f4"] for reference in (below, cloud))
+    assert found == pytest.approx(expected, rel=1e-6)

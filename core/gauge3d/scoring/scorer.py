@@ -276,14 +276,14 @@ def _as_seen_by(metric: str, subject: Subject) -> Subject:
 def _for_each_module(
     choice: Choice, subject: Subject, name: str, work: Callable[[str, Subject, list[str]], Outcome]
 ) -> dict[str, Outcome]:
-    """Do the work for each module and its metrics. Those for which the input is too small are skipped."""
+    """Do the work for each module and its metrics. Those for which the input is too small or crowded are skipped."""
     outcomes = {}
     for module, metrics in by_module(choice.metrics).items():
         try:
             with blame(name):
                 outcomes[module] = work(module, _as_seen_by(metrics[0], subject), metrics)
         except InputError as error:
-            if error.code != "cloud_too_small":
+            if error.code not in ("cloud_too_small", "too_crowded"):
                 raise
             choice.skip(metrics, error)
     return outcomes

@@ -6,6 +6,7 @@ from gauge3d.compute import get_device
 from gauge3d.compute.backends.cpu import scouts
 from gauge3d.formats.file import File, parse
 from gauge3d.geometry.base import Box
+from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.sample import sample_cloud, sample_mesh
 from gauge3d.metrics import METRICS, by_module
 from gauge3d.metrics.samples import sample_meshes, sample_runs
@@ -40,8 +41,8 @@ def warm_up(device: str = "auto") -> None:
             for metrics, reference, distorted in sample_runs(module, dtype):
                 score(reference, distorted, metrics, device, any_frame=True)
         score(*sample_meshes((), dtype), ["d2"], device, any_frame=True)  # Point metrics sample a mesh first.
-    ball = sample_cloud(6000).points  # A decode that has collapsed takes other kernels, if it is large enough.
-    score(ball, ball / 1000, ["d1"], device)
+    ball = sample_cloud(6000)  # A decode that has collapsed takes other kernels, if it is large enough.
+    score(ball, PointCloud(ball.points / 1000, ball.colors), ["d1", "pcqm"], device)
     small = sample_mesh(200)
     score(small, small, ["tpdmvs"], device, saliency=OPTIONS["saliency"].choices)
     cpu = get_device("cpu")  # Error maps are drawn there.
