@@ -22,7 +22,7 @@ def noisy(mesh, strength, where=1.0):
 
 
 def neighbor_means(mesh):
-    starts, neighbors, _ = make_graph(mesh.points, mesh.faces.astype(np.int64))
+    starts, neighbors, _ = make_graph(get_device("cpu"), mesh.points, mesh.faces.astype(np.int64))
     return csr_array((1 / np.diff(starts).repeat(np.diff(starts)), neighbors, starts))
 
 
@@ -67,3 +67,17 @@ def subdivided(mesh):
     (a, b, c), (ab, bc, ca) = faces.T, count + edges.reshape(-1, 3).T
     quarters = np.column_stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca])
     return Mesh(np.vstack([corners, middles]), quarters.reshape(-1, 3))
+
+
+def on_floor(mesh, size):
+    """The mesh on the middle of a square floor, which is `size` times as wide."""
+    corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * (size * mesh.longest_side / 2)
+    floor = corners + np.append((mesh.low + mesh.high)[:2] / 2, mesh.low[2])
+    return Mesh(np.vstack([mesh.points, floor]), np.vstack([mesh.faces, len(mesh) + np.array([(0, 1, 2), (0, 2, 3)])]))
+
+
+def on_one_edge(count):
+    """So many triangles round one edge, like the pages of an open book."""
+    turns = np.linspace(0, 6, count)
+    points = np.vstack([(0, 0, 0), (0, 0, 1), np.column_stack([np.cos(turns), np.sin(turns), np.full(count, 0.5)])])
+    return Mesh(points, np.column_stack([np.zeros(count, int), np.ones(count, int), 2 + np.arange(count)]))

@@ -14,6 +14,7 @@ from gauge3d.metrics import METRICS, by_module, gauge, load_module
 from gauge3d.metrics.mpeg.comparison import Comparer
 from gauge3d.metrics.mpeg.conditions import Conditions
 from gauge3d.metrics.mpeg.peak import spacing_range
+from gauge3d.metrics.pcqm.surface import project
 from gauge3d.metrics.samples import sample_scenes
 from gauge3d.metrics.subject import Subject
 from gauge3d.options import OPTIONS
@@ -26,6 +27,10 @@ from gauge3d.render.tiles import model_of
 from gauge3d.spatial import batches, shortlists
 from gauge3d.spatial.batch_search import nearest_rows
 from gauge3d.surface.painted import Surface
+from gauge3d.surface.saliency import ms
+from gauge3d.surface.saliency.basis import make_basis
+from gauge3d.surface.topology import connect
+from gauge3d.surface.weld import weld
 
 
 def awkward_pair(count):
@@ -74,10 +79,19 @@ def exercise_far_searches(device, count):
     with impatient_searches():
         comparer = Comparer(reference, Conditions(), False, False)
         errors = comparer.compare(comparer.merge(distorted, False, False))
+        projected = project(device, reference.indexed().points - 5000, distorted.indexed())
         own = batches.SortedBatch(device, device.upload(points / 8), [20, count + 5, 0, 1, 9])
         other = batches.SortedBatch(device, device.upload(points), [count, count // 2, 0, 0, 17])
-        found = nearest_rows(own, other, 1, 2), nearest_rows(own, other, 3, 1), other.normals()
+        found = nearest_rows(own, other, 1, 2), nearest_rows(own, other, 3, 1), other.normals(), *projected
     return [errors, *(device.download(array).tolist() for array in found)]
+
+
+def exercise_coarse_saliency(device, count):
+    """On a third of the vertices, with the sources merged as in a crowd."""
+    mesh = sample_mesh(count)
+    welded = weld(device, mesh, mesh.box())
+    with patch.object(ms, "_CROWD", 0):
+        return ms.mesh_saliency(device, make_basis(device, welded, connect(device, welded), count // 3)).tolist()
 
 
 def exercise_splats(device, count):
@@ -124,6 +138,7 @@ def exercise_kernels(device, count=300):
     numbers["spacing"] = spacing_range(device, comparer.reference.index.forest)
     shared = reference.nearest_in(distorted, 35), *reference.frames(5)
     numbers["neighbourhoods"] = [device.download(array).tolist() for array in shared]
+    numbers["coarse saliency"] = exercise_coarse_saliency(device, count)
     numbers["splats"] = exercise_splats(device, count)
     numbers["far searches"] = exercise_far_searches(device, count)
     return numbers

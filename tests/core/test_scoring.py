@@ -14,10 +14,12 @@ import torch
 import gauge3d
 from gauge3d import InputError, Options, PointCloud, Result, Scorer
 from gauge3d.compute import get_device, malloc, threads
+from gauge3d.compute.backends.cpu import sorting
 from gauge3d.compute.backends.cpu.device import CpuDevice
 from gauge3d.compute.kernel import KERNELS, Kernel
 from gauge3d.formats.ply import write_ply
 from gauge3d.geometry.sample import sample_cloud, sample_mesh
+from gauge3d.metrics.subject import Subject
 from gauge3d.scoring import warm_up
 from tests_support import exercise_kernels
 
@@ -66,6 +68,7 @@ def test_results_do_not_depend_on_how_kernels_are_split_among_threads(monkeypatc
 
     finest = cache(lambda kernel: Kernel(kernel.body, 1))
     monkeypatch.setattr(CpuDevice, "launch", split_finely)
+    monkeypatch.setattr(sorting, "_LEAST_PIECE", 100)
     assert exercise_kernels(CpuDevice(5), 3000) == whole
     on_devices = [kernel.body for kernel in KERNELS if not kernel.body.__module__.startswith("gauge3d.formats")]
     assert {body.__name__: pieces[body.__code__] for body in on_devices if pieces[body.__code__] < 5} == {}
@@ -263,3 +266,12 @@ def test_threads_keep_to_a_containers_share_of_the_cores(tmp_path, monkeypatch, 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.delenv("GAUGE3D_THREADS", raising=False)
     assert threads.thread_count.__wrapped__() == min(64, most)
+
+
+def test_metrics_that_share_a_sort_score_as_they_do_alone(reference):
+    thinned = PointCloud(reference.points[::2].astype(float) * (1 - 1e-12), reference.colors[::2])
+    alone = {metric: gauge3d.score(reference, thinned, [metric]).scores for metric in ("d1", "gauge", "pcqm")}
+    together = Subject(thinned, CpuDevice())
+    assert together.indexed(rounded=True).order is together.indexed().order
+    for metrics in ["d1", "gauge", "pcqm"], ["pcqm", "gauge", "d1"]:
+        assert gauge3d.score(reference, thinned, metrics).scores == alone["d1"] | alone["gauge"] | alone["pcqm"]

@@ -8,11 +8,12 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 import gauge3d
-from distortions import cleaned, noisy, quantised, renumbered, simplified, smoothed, subdivided
+from distortions import cleaned, noisy, on_floor, on_one_edge, quantised, renumbered, simplified, smoothed, subdivided
 from gauge3d import Mesh, Options, Scorer
 from gauge3d.compute import get_device
 from gauge3d.geometry.sample import sample_mesh
 from gauge3d.options import OPTIONS
+from gauge3d.surface.saliency import ms
 from gauge3d.surface.saliency.basis import make_basis, unit_range
 from gauge3d.surface.saliency.ms import mesh_saliency
 from gauge3d.surface.saliency.mslce import curvature_entropy
@@ -41,10 +42,10 @@ def saliency(mesh, methods):
     return Scorer(mesh, Options(["tpdmvs"], saliency=methods)).local_errors(mesh, "saliency").values
 
 
-def basis_of(mesh):
+def basis_of(mesh, **limit):
     device = get_device("cpu")
     welded = weld(device, mesh, mesh.box())
-    return make_basis(device, welded, connect(device, welded))
+    return make_basis(device, welded, connect(device, welded), **limit)
 
 
 def in_units(mesh, factor):
@@ -194,3 +195,38 @@ def test_mslce_matches_a_plain_version():
 def test_mssp_and_mslce_agree_on_the_rocker_arm(data):
     rocker = subdivided(gauge3d.read(data / "meshes/rocker-arm.obj"))
     assert np.corrcoef(saliency(rocker, "mssp"), saliency(rocker, "mslce"))[0, 1] >= 0.5
+
+
+@pytest.mark.parametrize("method", [mesh_saliency, curvature_entropy])
+def test_a_third_of_a_fine_meshs_vertices_give_nearly_its_whole_saliency(data, method):
+    mesh = subdivided(gauge3d.read(data / "meshes/rocker-arm.obj"))
+    whole, coarse = basis_of(mesh), basis_of(mesh, most=len(mesh) // 3)
+    assert coarse.areas.sum() == pytest.approx(whole.areas.sum())
+    maps = [method(get_device("cpu"), basis)[basis.owners] for basis in (whole, coarse)]
+    assert np.corrcoef(maps)[0, 1] > 0.85
+
+
+def test_merging_the_crowded_vertices_of_a_scan_on_a_floor_hardly_changes_its_saliency(data, monkeypatch):
+    basis = basis_of(on_floor(gauge3d.read(data / "meshes/armadillo.obj"), 5))
+    merged = mesh_saliency(get_device("cpu"), basis)
+    monkeypatch.setattr(ms, "_CROWD", np.inf)
+    assert 0.98 < np.corrcoef(merged, mesh_saliency(get_device("cpu"), basis))[0, 1] < 1 - 1e-9
+
+
+def test_noise_on_an_object_on_a_floor_still_counts():
+    mesh = on_floor(sample_mesh(8000), 10)
+    slight, strong = (scores(mesh, noisy(mesh, strength)) for strength in (2e-5, 2e-4))
+    assert 0 < slight[0] < strong[0]
+    assert 0 < slight[1] < strong[1]
+
+
+@pytest.mark.parametrize(
+    ("mesh", "cause"), [(on_floor(sample_mesh(5000), 300), "large floor"), (on_one_edge(3000), "3,000 faces meet")]
+)
+def test_a_crowded_mesh_is_refused_by_name_and_skipped_by_default(mesh, cause):
+    with pytest.raises(gauge3d.InputError, match=cause) as caught:
+        scores(mesh, mesh)
+    assert caught.value.code == "too_crowded"
+    result = gauge3d.score(mesh, mesh, grid_size=16)
+    assert cause in result.skipped["tpdmvs"]
+    assert result.scores["d1_mse"] == 0

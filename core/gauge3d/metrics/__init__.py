@@ -97,7 +97,7 @@ METRICS = {
     ),
     "tpdmvs": MetricInfo(
         module="tpdm",
-        version=2,
+        version=3,
         scores=(Score("tpdmvs", "Change of the surface's curvature, pooled by visual saliency", "lower"),),
         needs=("faces",),
         default=("mesh",),

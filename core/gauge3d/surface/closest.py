@@ -63,6 +63,20 @@ def _on_triangle(point: Vec, a: Vec, b: Vec, c: Vec) -> tuple[Value, Vec]:
     return lanes.where(within, height * height * inverse, distance), weights
 
 
+@inline
+def _to_box(point: Vec, a: Vec, b: Vec, c: Vec) -> Value:
+    """The squared distance to a triangle's box, which rules most out in a fraction of the time."""
+    total = lanes.f64(0)
+    for axis in range(3):
+        low, high = (
+            lanes.minimum(lanes.minimum(a[axis], b[axis]), c[axis]),
+            lanes.maximum(lanes.maximum(a[axis], b[axis]), c[axis]),
+        )
+        gap = point[axis] - lanes.minimum(lanes.maximum(point[axis], low), high)
+        total += gap * gap
+    return total
+
+
 @kernel(grain=64)
 def _find_closest(packet: int, queries: Array, index: Index, starts: Array, faces: Array, closest: Closest) -> None:
     query, points = lanes.minimum(lanes.ids(packet), len(queries) - 1), index.forest.points
@@ -72,10 +86,17 @@ def _find_closest(packet: int, queries: Array, index: Index, starts: Array, face
     rounding = 1e-10 / (index.grid.scale * index.grid.scale)
     walk = walk_from(index.forest, 0, starts[packet], lanes.shared(STACK, np.int64))
     while True:
-        start, stop, walk = next_leaf(index.forest, 0, (x, y, z), least * (1 + 1e-6) + rounding, walk)
+        reach = least * (1 + 1e-6) + rounding
+        start, stop, walk = next_leaf(index.forest, 0, (x, y, z), reach, walk)
         if start == stop:
             break
+        wanted = 0
         for face in range(start, stop):
+            a, b, c = row(faces, face)
+            gap = _to_box((x, y, z), row(points, a), row(points, b), row(points, c))
+            wanted |= lanes.i64(lanes.some(gap <= reach)) << face - start
+        while wanted:
+            face, wanted = start + lanes.lowest_bit(wanted), wanted & wanted - 1
             a, b, c = row(faces, face)
             distance, weights = _on_triangle((x, y, z), row(points, a), row(points, b), row(points, c))
             at_corner = (weights[0] == 1) | (weights[1] == 1) | (weights[2] == 1)

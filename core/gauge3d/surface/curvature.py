@@ -10,6 +10,8 @@ from gauge3d.compute.kernel import Array, inline, kernel
 from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.elementary import absolute, angle
 from gauge3d.compute.math.vec3 import Vec, cross, dot, length, minus, pick, plus, row, set_row, times, unit
+from gauge3d.errors import InputError
+from gauge3d.spatial.balls import launch_sums, mean_within
 from gauge3d.spatial.forest import Forest
 from gauge3d.spatial.index import build_index
 from gauge3d.spatial.walk import STACK, next_in_order, walk_in_order
@@ -21,6 +23,9 @@ from gauge3d.surface.weld import Welded
 _ROUNDING = 2.0**-22
 # Where two faces fold shut, the least noise flips the bend's sign, so its last 20° fade to nothing.
 _FOLDED = np.pi / 9
+# A window that holds more vertices than the first, and more than one in so many of all, is no longer local.
+_MANY_NEIGHBORS, _FEWEST_WINDOWS = 1000, 100
+_MOST_IN_FAN = 2048
 
 
 class Bends(NamedTuple):
@@ -54,12 +59,32 @@ def measure_bends(device: Device, surface: Surface, vectors: Array = None) -> Be
 
 def principal_curvatures(device: Device, mesh: Welded, surface: Surface, radius: float) -> Curvatures:
     """From the edges within `radius` of each vertex, cut off at that sphere."""
+    neighbors = mean_within(device, mesh.points, radius)
+    _check_crowding(surface, neighbors)
     vectors, normals = steady_normals(device, surface, radius / 4)
     count, bends = len(mesh.points), measure_bends(device, surface, vectors)
     edges = build_index(device, mesh.points, mesh.keys, mesh.grid, bends.ends).forest
     curvatures = Curvatures(*(device.empty(shape, np.float64) for shape in (count, count, (count, 3), (count, 3))))
-    device.launch(_sum_tensors, device.packets(count), edges, bends, normals, radius, curvatures)
+    arguments, pairs = (edges, bends, normals, radius, curvatures), neighbors * len(bends.ends)
+    launch_sums(device, "curvature tensors", pairs, _sum_tensors, device.packets(count), *arguments)
     return curvatures
+
+
+def _check_crowding(surface: Surface, neighbors: float) -> None:
+    """Refuse the meshes on which the work would grow as the square of the vertices."""
+    count = len(surface.points)
+    if neighbors > max(_MANY_NEIGHBORS, count / _FEWEST_WINDOWS):
+        raise InputError(
+            f"too crowded for curvature tensors: their windows, which are sized by the reference's box, hold about "
+            f"{neighbors:,.0f} of its {count:,} vertices each, and the limit is {_MANY_NEIGHBORS:,} or 1 in "
+            f"{_FEWEST_WINDOWS}. If an object stands on a large floor, score it without that",
+            "too_crowded",
+        )
+    if (most := int((surface.fans[1:] - surface.fans[:-1]).max())) > _MOST_IN_FAN:
+        detail = (
+            f"too crowded for curvature tensors: {most:,} faces meet at one vertex, and the limit is {_MOST_IN_FAN:,}"
+        )
+        raise InputError(detail, "too_crowded")
 
 
 @kernel(grain=256)
@@ -100,9 +125,11 @@ def _length_within(offset: Vec, direction: Vec, whole: float, reach: float) -> V
 
 
 @kernel(grain=64)
-def _sum_tensors(packet: int, edges: Forest, bends: Bends, normals: Array, radius: float, out: Curvatures) -> None:
+def _sum_tensors(
+    item: int, first_packet: int, edges: Forest, bends: Bends, normals: Array, radius: float, out: Curvatures
+) -> None:
     """The tensor is taken in the tangent plane. In space, its normal could not be told from a flat direction."""
-    vertex = lanes.minimum(lanes.ids(packet), len(normals) - 1)
+    vertex = lanes.minimum(lanes.ids(first_packet + item), len(normals) - 1)
     centre, normal, reach = row(edges.points, vertex), row(normals, vertex), radius * radius
     s, t = _tangents(normal)
     ss, tt, st, walk = lanes.f64(0), lanes.f64(0), lanes.f64(0), walk_in_order(lanes.shared(STACK, np.int64))
@@ -110,11 +137,23 @@ def _sum_tensors(packet: int, edges: Forest, bends: Bends, normals: Array, radiu
         start, stop, walk = next_in_order(edges, centre, reach, walk)
         if start == stop:
             break
-        for edge in range(start, stop):
+        wanted = 0
+        for edge in range(start, stop):  # Many edges of a leaf are out of every lane's reach.
+            arm = 0.5 * bends.lengths[edge]
+            offset = minus(
+                centre, plus(row(edges.points, bends.ends[edge, 0]), times(row(bends.directions, edge), arm))
+            )
+            wanted |= (
+                lanes.i64(lanes.some(dot(offset, offset) < 1.001 * (radius + arm) * (radius + arm))) << edge - start
+            )
+        while wanted:
+            edge, wanted = start + lanes.lowest_bit(wanted), wanted & wanted - 1
             a, direction = bends.ends[edge, 0], row(bends.directions, edge)
             inside = _length_within(minus(centre, row(edges.points, a)), direction, bends.lengths[edge], reach)
             # An edge that faces the other way is on the far side of a thin wall. From 120° to 150° away, it fades out.
-            facing = lanes.minimum(lanes.maximum((dot(row(bends.normals, edge), normal) + 0.866) / 0.366, 0.0), 1.0)
+            facing = lanes.minimum(
+                lanes.maximum((dot(row(bends.normals, edge), normal) + 0.866) * (1 / 0.366), 0.0), 1.0
+            )
             facing = lanes.where((vertex == a) | (vertex == bends.ends[edge, 1]), 1.0, facing)
             # An edge that only grazes the sphere counts as outside, as it would if the walk had not come by.
             weight = lanes.where(inside > 1e-4 * radius, facing * inside * bends.angles[edge], 0.0)

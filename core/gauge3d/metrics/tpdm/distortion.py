@@ -52,7 +52,7 @@ def prepare_tensors(device: Device, mesh: Welded, surface: Surface) -> Tensors:
     curvatures = principal_curvatures(device, mesh, surface, RADIUS)
     epsilon = _EPSILON * max(float(device.download(curvatures.least + curvatures.most).mean()) / 2, 1.0)
     roughness = device.empty((2, len(mesh.points)), np.float64)
-    device.launch(_measure_roughness, len(mesh.points), surface, curvatures, epsilon, roughness)
+    device.launch(_measure_roughness, device.packets(len(mesh.points)), surface, curvatures, epsilon, roughness)
     by_direction, by_amplitude = (1 - 0.9 * unit_range(values) for values in device.download(roughness))
     return Tensors(mesh.points, curvatures, device.upload(by_direction * by_amplitude), epsilon)
 
@@ -93,31 +93,38 @@ def _turn_in_plane(direction: Vec, along: Vec, across: Vec) -> Value:
     return angle(absolute(dot(direction, across)), absolute(dot(direction, along)) + 1e-12)
 
 
-@kernel(grain=512)
-def _measure_roughness(vertex: int, surface: Surface, curvatures: Curvatures, epsilon: float, out: Array) -> None:
+@kernel(grain=64)
+def _measure_roughness(packet: int, surface: Surface, curvatures: Curvatures, epsilon: float, out: Array) -> None:
     """How much the neighbours' directions scatter, and how far their mean amplitude is from the vertex's own."""
+    vertex = lanes.minimum(lanes.ids(packet), len(surface.points) - 1)
     least, most = row(curvatures.least_directions, vertex), row(curvatures.most_directions, vertex)
-    amplitude = 0.5 * (curvatures.least[vertex] + curvatures.most[vertex])
-    sums, count, weighted, total = (0.0, 0.0, 0.0, 0.0), 0, lanes.f64(0), lanes.f64(0)
-    for position in range(surface.fans[vertex], surface.fans[vertex + 1]):
-        _, b, c = around(surface.faces, surface.corners[position])
+    amplitude, sure = (
+        0.5 * (curvatures.least[vertex] + curvatures.most[vertex]),
+        _certainty(curvatures, vertex, epsilon),
+    )
+    first, count = surface.fans[vertex], surface.fans[vertex + 1] - surface.fans[vertex]
+    weighted = total = 0.0 * amplitude
+    sums = total, total, total, total
+    for step in range(lanes.first(lanes.greatest(count))):
+        _, b, c = around(surface.faces, surface.corners[first + lanes.minimum(step, count - 1)])
         for neighbor, opposite in ((b, c), (c, b)):
             apex = row(surface.points, opposite)
             u, v = minus(row(surface.points, vertex), apex), minus(row(surface.points, neighbor), apex)
-            cotangent = min(max(dot(u, v) / length(cross(u, v)), _LEAST_COTANGENT), _MOST_COTANGENT)
+            cotangent = lanes.minimum(lanes.maximum(dot(u, v) / length(cross(u, v)), _LEAST_COTANGENT), _MOST_COTANGENT)
+            cotangent = lanes.where(step < count, cotangent, 0.0)
             weighted += cotangent * 0.5 * (curvatures.least[neighbor] + curvatures.most[neighbor])
             total += cotangent
-        certainty = _certainty(curvatures, vertex, epsilon) * _certainty(curvatures, b, epsilon)
+        certainty = lanes.where(step < count, sure * _certainty(curvatures, b, epsilon), 0.0)
         one = certainty * _turn_in_plane(row(curvatures.least_directions, b), least, most)
         two = certainty * _turn_in_plane(row(curvatures.most_directions, b), most, least)
-        sums, count = (sums[0] + one, sums[1] + one * one, sums[2] + two, sums[3] + two * two), count + 1
+        sums = sums[0] + one, sums[1] + one * one, sums[2] + two, sums[3] + two * two
     out[0, vertex] = _deviation(sums[0], sums[1], count) + _deviation(sums[2], sums[3], count)
-    out[1, vertex] = abs(weighted / total - amplitude) / (amplitude + epsilon)
+    out[1, vertex] = absolute(weighted / total - amplitude) / (amplitude + epsilon)
 
 
 @inline
-def _deviation(total: float, squares: float, count: int) -> Value:
-    return lanes.sqrt(max(squares / count - (total / count) * (total / count), 0.0))
+def _deviation(total: Value, squares: Value, count: Value) -> Value:
+    return lanes.sqrt(lanes.maximum(squares / count - (total / count) * (total / count), 0.0))
 
 
 @inline

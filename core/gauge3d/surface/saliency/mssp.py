@@ -9,7 +9,6 @@ from gauge3d.compute.math.elementary import decay
 from gauge3d.compute.math.vec3 import dot, minus, plus, row, set_row, times
 from gauge3d.errors import InputError
 from gauge3d.spatial.forest import Forest
-from gauge3d.spatial.index import build_index
 from gauge3d.spatial.ties import nearest_points
 from gauge3d.spatial.walk import STACK, next_in_order, walk_in_order
 from gauge3d.surface.saliency.basis import Basis, Floats, Graph, make_graph
@@ -30,8 +29,8 @@ def spectral_saliency(device: Device, basis: Basis) -> Floats:
         raise InputError(
             f"it has too many parts to simplify to {_MOST_VERTICES:,} vertices, as mssp needs", "too_large"
         )
-    graph = make_graph(points, device.download(simple.faces))
-    forest = build_index(device, mesh.points, mesh.keys, mesh.grid).forest
+    graph = make_graph(device, points, simple.faces)
+    forest = basis.tree.forest
 
     def at_scale(variances: Floats) -> Floats:
         blurred = device.empty(points.shape, np.float64)
@@ -45,7 +44,7 @@ def spectral_saliency(device: Device, basis: Basis) -> Floats:
     )
 
     # The logarithm comes before the smoothing, or a few huge values would cover everything around them.
-    values = np.log(total + 1e-3 * np.median(total) + 1e-300)[nearest_points(device, mesh.points, points)]
+    values = np.log(total + 1e-3 * np.median(total) + 1e-300)[nearest_points(device, forest.points, points)]
     for _ in range(round(_PASSES_PER_VERTEX * len(values))):
         values = _neighbor_means(values[basis.graph.neighbors], basis.graph)
     return np.asarray(values)
