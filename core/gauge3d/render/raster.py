@@ -29,7 +29,7 @@ from gauge3d.render.tiles import (
     screen_of,
     set_scene,
 )
-from gauge3d.surface.paint import ONE, ZERO, corner_values, prefetch_texels, rounded, shade
+from gauge3d.surface.paint import ONE, ZERO, Paint, corner_values, prefetch_texels, rounded, shade
 
 # A tile's buffer has four float32 for each packet: the depth, and then the paint's three values. Packets are
 # numbered down each column in turn.
@@ -44,7 +44,7 @@ _DEPTH_STEPS, _LOW_BITS = 2.0**21, 26
 # A vertex is drawn in to this many widths of a view. Near the view its spike stays as it was, and float32 can draw it.
 _FARTHEST = 64
 _VIEWS_AT_ONCE = 16
-_AHEAD = 4  # Of the packet or the face at hand, for prefetching.
+_AHEAD = 8  # Of the packet or the face at hand, for prefetching.
 
 
 class View(NamedTuple):
@@ -155,8 +155,7 @@ def _fill(scene: Scene, screen: Screen, tile: int, buffer: Array) -> None:
                 u, v = ((y - a[1]) * e2[0] - u_of_x) * scale, (v_of_x - (y - a[1]) * e1[0]) * scale
                 inside = (u >= ZERO) & (v >= ZERO) & (u + v <= most)
                 depth = lanes.where(inside, a[2] + u * e1[2] + v * e2[2], _NOTHING)
-                # Adding zero keeps LLVM from making the stores masked ones, which are very slow on AMD's cores.
-                nearest, old = buffer[4 * packet] + ZERO, plus(_values(buffer, packet), (ZERO, ZERO, ZERO))
+                nearest, old = buffer[4 * packet], _values(buffer, packet)
                 shows, buffer[4 * packet] = depth < nearest, lanes.minimum(depth, nearest)
                 values = pick(shows, plus(plus(base, times(rise1, u)), times(rise2, v)), old)
                 buffer[4 * packet + 1], buffer[4 * packet + 2], buffer[4 * packet + 3] = values
@@ -177,6 +176,15 @@ def _draw_tile(tile: int, scene: Scene, screen: Screen, colors: Array, depths: A
                     colors[y, x, channel] = lanes.i64(lanes.of_lane(color[channel], lane))
 
 
+@inline
+def _shade_packets(paint: Paint, buffer: Array, listed: Array, count: int) -> None:
+    """Turn the values of some packets into colours."""
+    for n in range(count):
+        prefetch_texels(paint, _values(buffer, listed[min(n + _AHEAD, count - 1)]))
+        packet = listed[n]
+        buffer[4 * packet + 1], buffer[4 * packet + 2], buffer[4 * packet + 3] = shade(paint, _values(buffer, packet))
+
+
 @kernel(grain=64)
 def _compare_tile(tile: int, a: Scene, b: Scene, screen: Screen, totals: Array) -> None:
     if a.ranges[tile, 1] == 0 and b.ranges[tile, 1] == 0:
@@ -186,20 +194,24 @@ def _compare_tile(tile: int, a: Scene, b: Scene, screen: Screen, totals: Array) 
     _fill(b, screen, tile, theirs)
     sums, depth, steps = lanes.local(_DEPTH, np.float32), lanes.f64(0), _DEPTH_STEPS / screen.width
     clear(sums, _DEPTH)
+    shared, count = lanes.shared(_PACKETS, np.int32), 0  # The packets in which both show.
     for packet in range(_PACKETS):
         one, other = ours[4 * packet] < _NOTHING, theirs[4 * packet] < _NOTHING
         both = one & other
         sums[_UNMATCHED] += lanes.where(one ^ other, ONE, ZERO)
         if lanes.some(both):
+            shared[count], count = packet, count + 1
             sums[_MATCHED] += lanes.where(both, ONE, ZERO)
             gap = lanes.f64(lanes.where(both, ours[4 * packet], ZERO) - lanes.where(both, theirs[4 * packet], ZERO))
             depth += (lanes.minimum((gap * steps) * (gap * steps), _DEPTH_STEPS * _DEPTH_STEPS) + 2.0**52) - 2.0**52
-            prefetch_texels(a.paint, _values(ours, min(packet + _AHEAD, _PACKETS - 1)))
-            prefetch_texels(b.paint, _values(theirs, min(packet + _AHEAD, _PACKETS - 1)))
-            if len(a.paint.corners) and len(b.paint.corners):
-                color = rounded(shade(a.paint, _values(ours, packet)))
-                error = minus(color, rounded(shade(b.paint, _values(theirs, packet))))
-                add_products(sums, pick(both, error, (ZERO, ZERO, ZERO)))
+    if len(a.paint.corners) and len(b.paint.corners):
+        _shade_packets(a.paint, ours, shared, count)
+        _shade_packets(b.paint, theirs, shared, count)
+        for n in range(count):
+            packet = shared[n]
+            both = (ours[4 * packet] < _NOTHING) & (theirs[4 * packet] < _NOTHING)
+            error = minus(rounded(_values(ours, packet)), rounded(_values(theirs, packet)))
+            add_products(sums, pick(both, error, (ZERO, ZERO, ZERO)))
     for place in range(_DEPTH):
         lanes.atomic_add(totals, place, lanes.total(lanes.i64(sums[place])))
     total = lanes.total(lanes.i64(depth))

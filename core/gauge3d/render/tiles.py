@@ -16,7 +16,7 @@ from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.vec3 import Vec, dot, minus, row
 from gauge3d.errors import InputError
 from gauge3d.render.cameras import Camera
-from gauge3d.surface.paint import ZERO, Paint, clamp, floor
+from gauge3d.surface.paint import ZERO, Paint, clamp
 from gauge3d.surface.painted import Surface
 from gauge3d.surface.spans import columns_reached
 
@@ -58,7 +58,7 @@ class _Listing(NamedTuple):
     seen: Array
     faces: Array
     vertices: int
-    starts: Array  # where each face's entries begin
+    starts: Array  # where the entries of each packet of faces begin, view by view
     tiles: Array  # of each entry
     owners: Array  # its face
 
@@ -81,12 +81,10 @@ def set_scene(device: Device, model: Model, cameras: Sequence[Camera], culling: 
     seen = device.empty((len(cameras) * vertices, 3), np.float32)
     device.launch(_project, len(seen), model.points, device.upload(np.array(rows).reshape(-1, 3)), seen)
 
-    starts, nowhere = (
-        device.zeros(len(model.faces) + 1, np.int64),
-        (device.empty(0, np.int64), device.empty(0, np.int32)),
-    )
-    shape, views = (seen, model.faces, vertices), (screen, len(cameras), culling)
-    device.launch(_list_face, len(model.faces), _Listing(*shape, starts, *nowhere), *views)
+    packets = len(cameras) * device.packets(len(model.faces))
+    starts, nowhere = device.zeros(packets + 1, np.int64), (device.empty(0, np.int64), device.empty(0, np.int32))
+    shape = seen, model.faces, vertices
+    device.launch(_list_faces, packets, _Listing(*shape, starts, *nowhere), screen, culling)
     starts = starts.cumsum(0)
     count = int(starts[-1])
     if len(cameras) > 1 and count > _MOST_LISTED:
@@ -95,7 +93,7 @@ def set_scene(device: Device, model: Model, cameras: Sequence[Camera], culling: 
         raise InputError(f"its faces are too large to draw: one view has over {_MOST_PIXELS:,} pixels", "too_large")
     tiles, owners = device.empty(count, np.int64), device.empty(count, np.int32)
     if count:
-        device.launch(_list_face, len(model.faces), _Listing(*shape, starts, tiles, owners), *views)
+        device.launch(_list_faces, packets, _Listing(*shape, starts, tiles, owners), screen, culling)
     ranges, listed = group_by_tile(device, tiles, owners, len(cameras) * screen.columns * screen.rows)
     return Scene(seen, model.faces, model.paint, vertices, ranges, listed)
 
@@ -109,7 +107,7 @@ def group_by_tile(device: Device, tiles: Array, owners: Array, count: int) -> tu
 
 
 @inline
-def corners_of(seen: Array, faces: Array, first_vertex: Value, face: int) -> tuple[Vec, Vec, Vec]:
+def corners_of(seen: Array, faces: Array, first_vertex: int, face: Value) -> tuple[Vec, Vec, Vec]:
     a, b, c = row(faces, face)
     return row(seen, first_vertex + a), row(seen, first_vertex + b), row(seen, first_vertex + c)
 
@@ -125,7 +123,7 @@ def pixels_between(a: Value, b: Value, c: Value, least: int, most: int) -> tuple
     """The first and last whole number from `least` to `most` that lies within three coordinates; all are float32."""
     low = clamp(lanes.minimum(lanes.minimum(a, b), c), lanes.f32(least), lanes.f32(most + 1))
     high = clamp(lanes.maximum(lanes.maximum(a, b), c), lanes.f32(least - 1), lanes.f32(most))
-    return -floor(-low), floor(high)
+    return -lanes.floor(-low), lanes.floor(high)
 
 
 @kernel(grain=16384)
@@ -154,25 +152,28 @@ def _list_tiles(listing: _Listing, screen: Screen, face: int, view: int, bounds:
     return place
 
 
-@kernel(grain=1024)
-def _list_face(face: int, listing: _Listing, screen: Screen, views: int, culling: bool) -> None:
-    """List the tiles that a face reaches, with a view in each lane. Without room for them, only count them."""
-    place = listing.starts[face] if len(listing.tiles) else 0
-    for packet in range((views + lanes.WIDTH - 1) // lanes.WIDTH):
-        view = lanes.ids(packet)
-        a, b, c = corners_of(listing.seen, listing.faces, lanes.minimum(view, views - 1) * listing.vertices, face)
-        area = front_area(a, b, c)
-        left, right = pixels_between(a[0], b[0], c[0], 0, screen.width - 1)
-        top, bottom = pixels_between(a[1], b[1], c[1], 0, screen.height - 1)
-        facing = area > ZERO if culling else area != ZERO
-        showing = lanes.bits(facing & (left <= right) & (top <= bottom) & (view < views))
-        while showing:
-            lane = lanes.lowest_bit(showing)
-            bounds = _whole_in(left, lane), _whole_in(right, lane), _whole_in(top, lane), _whole_in(bottom, lane)
-            place = _list_tiles(listing, screen, face, packet * lanes.WIDTH + lane, bounds, place)
-            showing &= showing - 1
+@kernel(grain=2048)
+def _list_faces(item: int, listing: _Listing, screen: Screen, culling: bool) -> None:
+    """List the tiles that a packet of faces reaches in one view. Without room for them, only count them."""
+    place = listing.starts[item] if len(listing.tiles) else 0
+    if len(listing.tiles) and place == listing.starts[item + 1]:
+        return
+    count = len(listing.faces)
+    packets = (count + lanes.WIDTH - 1) // lanes.WIDTH
+    view, face = item // packets, lanes.ids(item % packets)
+    a, b, c = corners_of(listing.seen, listing.faces, view * listing.vertices, lanes.minimum(face, count - 1))
+    area = front_area(a, b, c)
+    left, right = pixels_between(a[0], b[0], c[0], 0, screen.width - 1)
+    top, bottom = pixels_between(a[1], b[1], c[1], 0, screen.height - 1)
+    facing = area > ZERO if culling else area != ZERO
+    showing = lanes.bits(facing & (left <= right) & (top <= bottom) & (face < count))
+    while showing:
+        lane = lanes.lowest_bit(showing)
+        bounds = _whole_in(left, lane), _whole_in(right, lane), _whole_in(top, lane), _whole_in(bottom, lane)
+        place = _list_tiles(listing, screen, lanes.first(face) + lane, view, bounds, place)
+        showing &= showing - 1
     if len(listing.tiles) == 0:
-        listing.starts[face + 1] = place
+        listing.starts[item + 1] = place
 
 
 @inline

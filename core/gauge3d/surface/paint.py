@@ -21,8 +21,7 @@ from gauge3d.geometry.colors import linear_from_srgb, srgb_from_linear
 from gauge3d.geometry.mesh import CLAMP, MIRROR, REPEAT, Mesh, Texture
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-# Adding this to a float32 of up to `_LARGEST` in size rounds it to a whole number.
-_ROUNDER, _LARGEST = np.float32(1.5 * 2**23), np.float32(2**21)
+_LARGEST = np.float32(2**21)  # For `lanes.floor`.
 # Lossy coding leaves some texture coordinates a little outside 0..1. A texture repeats only if they go further.
 _OVERSHOOT = 1 / 64
 _MOST_TINTED = 2**23  # Faces, whose numbers must be exact in float32.
@@ -98,13 +97,6 @@ def _pack_row(item: int, image: Array, across: int, up: int, start: int, texels:
 
 
 @inline
-def floor(value: Value) -> Value:
-    """For a float32 of up to 2^22 in size."""
-    nearest = (value + _ROUNDER) - _ROUNDER
-    return lanes.where(nearest > value, nearest - ONE, nearest)
-
-
-@inline
 def clamp(value: Value, least: Value, most: Value) -> Value:
     """NaN becomes `least`."""
     return lanes.minimum(lanes.maximum(value, least), most)
@@ -119,10 +111,10 @@ def whole(value: Value) -> Value:
 @inline
 def _wrapped(coordinate: Value, wrap: Value) -> Value:
     coordinate = clamp(coordinate, -_LARGEST, _LARGEST)
-    half = coordinate * HALF - floor(coordinate * HALF)
+    half = coordinate * HALF - lanes.floor(coordinate * HALF)
     mirrored = lanes.minimum(half, ONE - half) / HALF
     return lanes.where(
-        wrap == REPEAT, coordinate - floor(coordinate), lanes.where(wrap == MIRROR, mirrored, coordinate)
+        wrap == REPEAT, coordinate - lanes.floor(coordinate), lanes.where(wrap == MIRROR, mirrored, coordinate)
     )
 
 
@@ -130,7 +122,7 @@ def _wrapped(coordinate: Value, wrap: Value) -> Value:
 def _place(paint: Paint, coordinate: Value, size: Value) -> tuple[Value, Value]:
     """The texel before a coordinate, counted from the border, and the weight of the next one."""
     position = clamp(coordinate * size - (HALF if paint.bilinear else ZERO), -_LARGEST, _LARGEST)
-    before = floor(position)
+    before = lanes.floor(position)
     return clamp(before + ONE, ZERO, size), (position - before) * (ONE if paint.bilinear else ZERO)
 
 
@@ -148,7 +140,7 @@ def _blend(a: Vec, b: Vec, share: Value) -> Vec:
 @inline
 def _number(code: Value, count: int) -> Value:
     """The number of which `code` is -1 minus."""
-    return whole(lanes.f64(floor(clamp(-HALF - code, ZERO, lanes.f32(count - 1)))))
+    return whole(lanes.f64(lanes.floor(clamp(-HALF - code, ZERO, lanes.f32(count - 1)))))
 
 
 @inline
@@ -203,10 +195,10 @@ def prefetch_texels(paint: Paint, values: Vec) -> None:
     """Say that these values will soon be shaded. That gains only on a CPU, and for one image that does not repeat."""
     if lanes.WIDTH > 1 and len(paint.images) == 1:
         width, height = lanes.f32(paint.images[0, 1]), lanes.f32(paint.images[0, 2])
-        place = floor(values[1] * height + ONE) * (width + ONE + ONE) + values[0] * width
-        place = clamp(place, ZERO, lanes.f32(len(paint.texels)))
-        for lane in range(lanes.WIDTH):
-            lanes.prefetch(paint.texels, lanes.i64(lanes.of_lane(place, lane)))
+        place = lanes.floor(values[1] * height + HALF) * (width + ONE + ONE) + values[0] * width
+        place = lanes.i32(clamp(place, ZERO, lanes.f32(2**30)))
+        for lane in range(lanes.WIDTH):  # Neighbours share most cache lines, so each asks for one of its two rows.
+            lanes.prefetch(paint.texels, lanes.of_lane(place, lane) + (lane & 1) * (lanes.i64(width) + 2))
 
 
 @inline
@@ -217,4 +209,4 @@ def corner_values(paint: Paint, face: int, corner: int) -> Vec:
 @inline
 def rounded(color: Vec) -> Vec:
     """To the nearest 8-bit value, halves up; still float32."""
-    return floor(color[0] + HALF), floor(color[1] + HALF), floor(color[2] + HALF)
+    return lanes.floor(color[0] + HALF), lanes.floor(color[1] + HALF), lanes.floor(color[2] + HALF)

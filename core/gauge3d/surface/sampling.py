@@ -19,7 +19,7 @@ from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
 from gauge3d.spatial.curves import lower_bound
 from gauge3d.surface.grid import Grid, Sampling, lay_grid
-from gauge3d.surface.paint import HALF, ONE, ZERO, Paint, clamp, corner_values, floor, shade, whole
+from gauge3d.surface.paint import HALF, ONE, ZERO, Paint, clamp, corner_values, prefetch_texels, shade, whole
 from gauge3d.surface.painted import Surface
 from gauge3d.surface.repeats import Hits, count_normal, room_to_count_normals, without_repeats
 from gauge3d.surface.spans import columns_reached
@@ -30,6 +30,7 @@ MOST_SAMPLES = 50_000_000
 # mmetric leaves out a face if twice its area, seen along the axis, is under the first, or its area under the second.
 LEAST_PROJECTED, _LEAST_AREA = 1e-6, 2.0**-52
 _BAND = 16  # Rows.
+_AHEAD = 4  # Packets, for prefetching.
 # In units of the grid. A face does not begin at a corner beyond the first, and corners are drawn in to the second.
 _DISTANT, _FARTHEST = np.float32(2**20), 2.0**30
 
@@ -153,7 +154,7 @@ def _lines(rules: _Rules, low: float, a: float, b: float, c: float) -> tuple[int
     """The lines at or before the least of three coordinates, and at or after the greatest."""
     limit = lanes.f32(2**22)
     first, last = (min(a, b, c) - low) / rules.grid[3], (max(a, b, c) - low) / rules.grid[3]
-    return lanes.i64(floor(clamp(first, -limit, limit))), -lanes.i64(floor(clamp(-last, -limit, limit)))
+    return lanes.i64(lanes.floor(clamp(first, -limit, limit))), -lanes.i64(lanes.floor(clamp(-last, -limit, limit)))
 
 
 @inline
@@ -273,9 +274,10 @@ def _trace_band(
 def _shade_hits(packet: int, paint: Paint, values: Array, colors: Array, floored: Array) -> None:
     """Turn the paint's values into colours, and round those both ways."""
     i = lanes.minimum(lanes.ids(packet), len(values) - 1)
+    prefetch_texels(paint, row(values, lanes.minimum(i + _AHEAD * lanes.WIDTH, len(values) - 1)))
     color = shade(paint, row(values, i))
     set_row(values, i, color)
     for channel in range(3):
-        below = lanes.maximum(floor(color[channel]), ZERO)  # A weight may be a rounding error below 0.
+        below = lanes.maximum(lanes.floor(color[channel]), ZERO)  # A weight may be a rounding error below 0.
         floored[i, channel] = whole(lanes.f64(below))
         colors[i, channel] = whole(lanes.f64(lanes.where(color[channel] - below < HALF, below, below + ONE)))
