@@ -31,7 +31,11 @@ def run(args: argparse.Namespace) -> int:
             with client_with_bar(args.server) as client:
                 results = client.score(reference, decodes, options, advance, args.name)
         else:
-            for result in gauge3d.Scorer(reference, options, device_from(args)).score_all(decodes):
+            from gauge3d.formats.loading import Input
+
+            # The first two files are read while the metrics are imported.
+            own, first = Input(reference, "reference", options.reading), Input(decodes[0], "distorted", options.reading)
+            for result in gauge3d.Scorer(own, options, device_from(args)).score_all([first, *decodes[1:]]):
                 results.append(result)
                 advance(len(results))
     if args.json:
