@@ -3,15 +3,19 @@
 import argparse
 import os
 import platform
+from compileall import compile_dir
 from importlib import import_module
 from pathlib import Path
 
+from gauge3d.compute.backends.cpu.levels import own_level
 from gauge3d.scoring import warm_up
 
 SUITES = {
-    "clouds": "each cloud metric on a real pair, through each interface, beside its peer",
+    "clouds": "each cloud metric on four real contents, through each interface, beside its peer",
     "gauge": "the gauge score on each real content, beside pointpca2; and the cost of the ceiling",
     "shapes": "each cloud metric on generated clouds of several shapes and sizes",
+    "growth": "awkward inputs at two sizes: collapsed decodes, clusters, duplicates, floors and fans",
+    "routes": "gauge, ibsm, views and a recipe on small and large inputs, through each interface",
     "meshes": "the mesh metrics, beside MSDM2",
     "vdmc": "a mesh sequence under V-DMC's test conditions, beside mmetric",
     "splats": "a view of Gaussian splats, beside OpenSplat; a whole score, and the memory of 3 M splats",
@@ -54,7 +58,9 @@ args = parser.parse_args()
 if unknown := set(args.suites) - set(SUITES):
     parser.error(f"there is no suite {', '.join(unknown)}")
 
-print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+print(f"{platform.platform()}, {os.cpu_count()} cores at {own_level()}, Python {platform.python_version()}")
+for package in "gauge3d", "gauge3d_cli", "gauge3d_models", "gauge3d_service", "gauge3d_workers":
+    compile_dir(import_module(package).__path__[0], quiet=1)  # As an install does, or a new process might each time.
 warm_up(args.device)
 for suite in args.suites or USUAL:
     print(f"\n== {suite}: {SUITES[suite]}")

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 import gauge3d
+from benchmarks.clouds import DECODES
 from benchmarks.interfaces import service, through_each, with_marker
 from benchmarks.measure import beside_peer, medians, megabytes_above_idle, milliseconds, print_rows, stages
 
-_PAIRS = {"loot": "octree_r06", "mask": "pcl_high", "box": "octree_r06", "drill": "octree_r04"}
 # Prints the seconds that the peer takes, from arrays.
 _PEER = """
 import sys, time, numpy, pointpca2
@@ -40,7 +40,7 @@ def _ceiling_share(pair: list[Path], args: argparse.Namespace) -> str:
 def run(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as name, service(Path(name), args.device) as client:
         folder, rows, notes = Path(name), [], []
-        for content, decode in _PAIRS.items():
+        for content, decode in DECODES.items():
             pair = [
                 with_marker(args.data / f"clouds/{content}/{own}.ply", folder / f"{own}.ply")
                 for own in ("reference", decode)

@@ -44,6 +44,13 @@ def beside_peer(times: Mapping[str, float]) -> dict[str, str]:
     return {name: milliseconds(took) + ratios.get(name, "") for name, took in times.items()}
 
 
+def summary(case: str, timings: Sequence[Mapping[str, float]]) -> dict[str, str]:
+    """A row with the geometric mean of the ratios to the peer, and the worst of them in brackets."""
+    ratios = {way: [times["peer"] / times[way] for times in timings] for way in timings[0] if way != "peer"}
+    cells = {way: f"{statistics.geometric_mean(own):.1f}x ({min(own):.1f}x)" for way, own in ratios.items()}
+    return {"geometric mean (worst)": case} | cells
+
+
 def median(work: Callable[[], object], repeats: int) -> float:
     return medians({"": work}, repeats)[""]
 

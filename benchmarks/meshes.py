@@ -1,18 +1,20 @@
-"""The mesh metrics: the Armadillo beside MSDM2, and generated meshes of several sizes."""
+"""The mesh metrics: four real meshes beside MSDM2, and generated meshes of several sizes."""
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tests.distortions import noisy
+from tests.distortions import cleaned, noisy
 
 import gauge3d
 from benchmarks.interfaces import service, through_each, write_marked
-from benchmarks.measure import beside_peer, medians, megabytes_above_idle, milliseconds, print_rows, process, stages
+from benchmarks.measure import beside_peer, medians, megabytes_above_idle, print_rows, process, stages, summary
 from benchmarks.peers import Work
 from gauge3d.geometry.sample import sample_mesh
 
+REAL = "armadillo.obj", "stanford-bunny.obj", "vase-lion.off", "rocker-arm.obj"
 MOST_FOR_PEER = 200_000  # Vertices. MSDM2's time grows far faster than their number.
 
 
@@ -32,27 +34,30 @@ def msdm2(args: argparse.Namespace, pair: list[Path]) -> Work | None:
     return process([args.msdm2.absolute(), *copies], cwd=copies[0].parent)
 
 
-def armadillo(args: argparse.Namespace, folder: Path) -> None:
-    mesh, pair = gauge3d.read(args.data / "meshes/armadillo.obj"), [folder / "a.off", folder / "b.off"]
+def real_mesh(args: argparse.Namespace, name: str, folder: Path) -> dict[str, float]:
+    """Against a noisy copy, both as OFF files. MSDM2 needs a mesh with no unused vertices."""
+    mesh, pair = cleaned(gauge3d.read(args.data / "meshes" / name)), [folder / "a.off", folder / "b.off"]
     write_off(pair[0], mesh)
     write_off(pair[1], noisy(mesh, 1e-3))
     scorer = gauge3d.Scorer(pair[0], gauge3d.Options(["tpdmvs"]), args.device)
     works = {
+        "peer": args.msdm2 and process([args.msdm2.absolute(), *pair], cwd=folder),
         "tpdmvs": lambda: gauge3d.score(*pair, ["tpdmvs"], args.device),
         "further decode": lambda: scorer.score(pair[1]),
-        "tpdmvs with mssp too": lambda: gauge3d.score(*pair, ["tpdmvs"], args.device, saliency="ms,mssp,mslce"),
+        "with mssp too": lambda: gauge3d.score(*pair, ["tpdmvs"], args.device, saliency="ms,mssp,mslce"),
     }
-    times = medians(works | ({"MSDM2": process([args.msdm2.absolute(), *pair])} if args.msdm2 else {}), args.repeats)
-    rows = [{"Armadillo": way, "time": milliseconds(took)} for way, took in times.items()]
-    for row, took in zip(rows, times.values(), strict=True):
-        row |= {"ratio": f"{times['MSDM2'] / took:.1f}x"} if args.msdm2 else {}
-    print_rows(rows)
-    print("Longest stages, ms:", stages(works["tpdmvs"], args.device), end="\n\n")
+    times = medians(works, args.repeats)
+    print(f"Longest stages of {name}, ms:", stages(works["tpdmvs"], args.device))
+    return times
 
 
 def run(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as name, service(Path(name), args.device) as client:
-        armadillo(args, Path(name))
+        timings = {mesh: real_mesh(args, mesh, Path(name)) for mesh in REAL}
+        print_rows([{"mesh": mesh} | beside_peer(times) for mesh, times in timings.items()])
+        if args.msdm2:
+            print_rows([summary("tpdmvs", list(timings.values()))])
+        print()
         pair, rows = [Path(name, "reference.ply"), Path(name, "distorted.ply")], []
         for count in args.vertices:
             mesh = sample_mesh(count)
@@ -61,6 +66,8 @@ def run(args: argparse.Namespace) -> None:
             for case in ("tpdm", "tpdmvs", "d1 d2"):
                 works = through_each(pair, case.split(), args.device, client)
                 peer = msdm2(args, pair) if case == "tpdmvs" and count <= MOST_FOR_PEER else None
+                options = gauge3d.Options(case.split())
+                works["reference alone"] = partial(gauge3d.Scorer, pair[0], options, args.device)
                 times = medians(works | {"peer": peer}, args.repeats)
                 row = {"vertices": f"{len(mesh):,}", "metrics": case}
                 row["longest stages, ms"] = stages(works["library"], args.device, 3)
