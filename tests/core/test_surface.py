@@ -12,6 +12,7 @@ from gauge3d.metrics.subject import Subject
 from gauge3d.surface.closest import closest_points
 from gauge3d.surface.curvature import principal_curvatures
 from gauge3d.surface.grid import GRID
+from gauge3d.surface.ordering import ranks
 from gauge3d.surface.topology import connect
 from gauge3d.surface.weld import weld
 
@@ -144,3 +145,9 @@ def test_a_cloud_is_scored_against_a_mesh_by_the_point_metrics_alone():
 def test_a_mesh_with_no_area_is_refused_by_name(points):
     with pytest.raises(InputError, match=r"^reference: the mesh has no face with any area"):
         gauge3d.score(Mesh(points, [(0, 1, 2)]), sample_mesh(300))
+
+
+@pytest.mark.parametrize("most", [1, 3, 50, 2**62])
+def test_ranks_are_the_places_of_the_distinct_rows(most):
+    rows = np.random.default_rng(0).integers(0, most, (3000, 4))[np.arange(4000) % 3000]
+    np.testing.assert_array_equal(ranks(*rows.T), np.unique(rows, axis=0, return_inverse=True)[1].ravel())

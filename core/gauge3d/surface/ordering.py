@@ -60,13 +60,16 @@ def least_first(corners: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def ranks(*columns: NDArray[Any]) -> NDArray[np.int64]:
     """Numbers from 0 that sort as the rows of these whole numbers do, which are not negative. Equal rows share one."""
-    cpu, order = get_device("cpu"), np.arange(len(columns[0]))
-    for column in reversed(columns):
-        order = order[cpu.sort(column[order].astype(np.int64, copy=False))[1]]
-    differs = np.zeros(len(order), np.bool_)
-    for column in columns:
-        values = column[order]
-        differs[1:] |= values[1:] != values[:-1]
+    cpu = get_device("cpu")
+    firsts, order = cpu.sort(columns[0].astype(np.int64))
+    differs = np.append(False, firsts[1:] != firsts[:-1])
+    for column in columns[1:]:  # Only the rows that are equal so far need the next column.
+        tied = np.flatnonzero(~(differs & np.append(differs[1:], True)))
+        runs, values = np.cumsum(differs[tied]), column[order[tied]]
+        moved = cpu.sort(values.astype(np.int64))[1]
+        moved = moved[cpu.sort(runs[moved])[1]]
+        order[tied], values = order[tied[moved]], values[moved]
+        differs[tied[1:]] |= values[1:] != values[:-1]
     numbers = np.empty(len(order), np.int64)
     numbers[order] = np.cumsum(differs)
     return numbers

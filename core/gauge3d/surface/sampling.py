@@ -17,7 +17,6 @@ from gauge3d.errors import InputError
 from gauge3d.geometry.base import Box
 from gauge3d.geometry.cloud import PointCloud
 from gauge3d.geometry.mesh import Mesh
-from gauge3d.spatial.curves import lower_bound
 from gauge3d.surface.grid import Grid, Sampling, lay_grid
 from gauge3d.surface.paint import HALF, ONE, ZERO, Paint, clamp, corner_values, prefetch_texels, shade, whole
 from gauge3d.surface.painted import Surface
@@ -77,14 +76,16 @@ def sample_surface(surface: Surface, box: Box, sampling: Sampling) -> Samples:
     device.launch(_count_bands, views, *shape, bands, skipped, normal_counts)
     bands = bands.cumsum(0)
     starts = device.zeros(_within_limit(bands) + 1, np.int64)
-    device.launch(_trace_band, len(starts) - 1, *shape, paint, bands, starts, _room_for(device, 0, paint))
+    owners = device.empty(len(starts) - 1, np.int32)
+    device.launch(_own_bands, views, bands, owners)
+    device.launch(_trace_band, len(owners), *shape, paint, (bands, owners), starts, _room_for(device, 0, paint))
     starts = starts.cumsum(0)
     count, (flat, small) = _within_limit(starts), device.download(skipped).tolist()
     if count == 0:
         cause = f"{small:,} of its faces are under mmetric's least size, and no other" if small else "none of its faces"
         raise InputError(f"{cause} meets the sampling grid, {sampling.size} lines across the reference", "no_surface")
     hits = _room_for(device, count, paint)
-    device.launch(_trace_band, len(starts) - 1, *shape, paint, bands, starts, hits)
+    device.launch(_trace_band, len(owners), *shape, paint, (bands, owners), starts, hits)
 
     colors, floored = (device.empty((len(hits.values), 3), np.uint8) for _ in range(2))
     shading = paint._replace(bilinear=sampling.bilinear), hits.values, colors, floored
@@ -201,6 +202,12 @@ def _count_bands(
         lanes.atomic_add(skipped, 0, 1)
 
 
+@kernel(grain=32768)
+def _own_bands(view: int, bands: Array, owners: Array) -> None:
+    for band in range(bands[view], bands[view + 1]):
+        owners[band] = view
+
+
 @inline
 def _depth(face: _Face, w: Vec, scale: Value) -> Value:
     """How far a ray runs to the face's plane. The three terms are added in the order x, y, z."""
@@ -225,10 +232,19 @@ def _columns(face: _Face, low: Vec, step: float, top: int, bottom: int) -> tuple
 
 @kernel(grain=256)
 def _trace_band(
-    band: int, points: Array, faces: Array, rules: _Rules, paint: Paint, bands: Array, starts: Array, hits: Hits
+    band: int,
+    points: Array,
+    faces: Array,
+    rules: _Rules,
+    paint: Paint,
+    banding: tuple[Array, Array],
+    starts: Array,
+    hits: Hits,
 ) -> None:
     """Cast a band's rays, by the method of Möller and Trumbore. Without room for the hits, only count them."""
-    view = lower_bound(bands, 0, len(bands), band + 1) - 1
+    if len(hits.points) and starts[band] == starts[band + 1]:
+        return
+    bands, view = banding[0], lanes.i64(banding[1][band])
     face, number = _view(points, faces, rules, view), view if rules.views == 1 else view // 3
     low, step, scale = _lows(rules, face.axis), rules.grid[3], ONE / face.determinant
     top = face.first[1] + (band - bands[view]) * _BAND
