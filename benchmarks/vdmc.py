@@ -1,10 +1,10 @@
 """A sequence under the V-DMC test conditions: `gauge3d mm` beside MPEG's mmetric, as whole processes."""
 
 import argparse
-import os
 import re
 import shlex
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,6 +15,11 @@ from benchmarks.measure import COMMAND, beside_peer, medians, print_rows, proces
 
 FRAMES, TEXTURE_SIZE = 8, 2048
 BOX = "--minPos '-725.812988 -483.908997 -586.02002' --maxPos '1252.02002 1411.98999 1025.34998'"
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 SEVEN = re.compile(r"^(mseF, PSNR\(\w+\)|c\[\d\],PSNRF|GEO PSNR|Y   PSNR) +Mean=(.*)", re.MULTILINE)
 
 
@@ -52,10 +57,8 @@ def arguments(frames: int) -> list[str]:
 
 
 def peak_megabytes(command: list[object], folder: Path) -> float:
-    with subprocess.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss * 1024 / 1e6
+    """Through a small process, since a child's peak begins at its parent's."""
+    return int(subprocess.check_output([sys.executable, "-c", _PEAK, *map(str, command)], cwd=folder)) * 1024 / 1e6
 
 
 def run(args: argparse.Namespace) -> None:
