@@ -51,9 +51,9 @@ class Merged:
 def fits_float32(reference: PointCloud) -> bool:
     """Whether to round coordinates to float32, as pc_error does, or keep float64 because they are georeferenced."""
     check_range(reference)
-    largest = np.abs([reference.low, reference.high]).max()
     if not is_near_origin(reference):
         return False
+    largest = np.abs([reference.low, reference.high]).max()
     return bool(largest < _COARSE or np.array_equal(reference.points, reference.points.astype(np.float32)))
 
 
@@ -86,12 +86,15 @@ def merge(subject: Subject, narrow: bool, mode: Duplicates, colors: bool = False
 def _merge_values(i: int, values: Array, order: Array, runs: Array, whole: int, out: Array) -> None:
     """The mean of each run of `order`, or with no runs each value. As in pc_error, `whole` ones round down."""
     start, stop = (runs[i], runs[i + 1]) if len(runs) else (i, i + 1)
-    lanes.prefetch(values, order[ahead(start, len(order))])
+    for position in range(start, stop):
+        lanes.prefetch(values, order[ahead(position, len(order))])
     if stop - start == 1 and values.shape[1] == 3:
         set_row(out, i, row(values, order[start]))
         return
     for column in range(values.shape[1]):
         mean = lanes.f64(values[order[start], column])
-        for position in range(start + 1, stop):
-            mean += values[order[position], column]
-        out[i, column] = lanes.f64(lanes.i64(mean / (stop - start))) if whole else mean / (stop - start)
+        if stop - start > 1:
+            for position in range(start + 1, stop):
+                mean += values[order[position], column]
+            mean = lanes.f64(lanes.i64(mean / (stop - start))) if whole else mean / (stop - start)
+        out[i, column] = mean
