@@ -13,7 +13,7 @@ from gauge3d.compute.lanes import Value
 from gauge3d.compute.math.vec3 import Vec, row
 from gauge3d.spatial.batches import SortedBatch, Trees, near_packet
 from gauge3d.spatial.forest import LEAF
-from gauge3d.spatial.nearest import merge_leaf
+from gauge3d.spatial.nearest import LEAST_NORMAL, merge_leaf
 from gauge3d.spatial.shortlists import (
     Queries,
     Shortlists,
@@ -27,7 +27,7 @@ from gauge3d.spatial.shortlists import (
 )
 from gauge3d.spatial.walk import STACK, Walk, next_leaf, walk_from
 
-_FAR, _LEAST_NORMAL = 1e300, 2.0**-1022
+_FAR = 1e300
 # A candidate in a list is one integer: the bits of its distance, with its row in place of the lowest few.
 _NOBODY = int(np.float64(_FAR).view(np.int64)) >> 32 << 32
 # The search is compiled for lists of these lengths. More neighbours than the last are found in several walks.
@@ -119,7 +119,7 @@ def _find_several(
             patience, closest = patience - 1, lanes.i64(_NOBODY)
             for slot in range(LEAF):
                 i = min(start + slot, stop - 1)
-                gap = lanes.minimum(distance(position, row(forest.points, i), norm) + _LEAST_NORMAL, _FAR)
+                gap = lanes.minimum(distance(position, row(forest.points, i), norm) + LEAST_NORMAL, _FAR)
                 candidate = lanes.bits_of_f64(gap) & ~mask | task.trees.rows[i]
                 candidates[slot] = lanes.where((candidate > last) & (start + slot < stop), candidate, _NOBODY)
                 closest = lanes.in_order(closest, candidates[slot])[0]

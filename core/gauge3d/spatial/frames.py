@@ -15,13 +15,11 @@ _SWEEPS = 8
 
 @inline
 def add_moments(moments: Array, weight: Value, offset: Vec) -> None:
-    """Count a neighbour at this offset `weight` times, which is 0 in the lanes that it is not a neighbour of."""
-    (x, y, z), weighted = offset, times(offset, weight)
-    terms = weighted[0] * x, weighted[1] * y, weighted[2] * z, weighted[1] * z, weighted[0] * z, weighted[0] * y
-    for i in range(6):
+    """Count a neighbour at this offset, in the lanes where `weight` is 1 and not in those where it is 0."""
+    x, y, z = times(offset, weight)
+    terms = x * x, y * y, z * z, y * z, x * z, x * y, x, y, z
+    for i in range(9):
         moments[i] += terms[i]
-    for axis in range(3):
-        moments[6 + axis] += weighted[axis]
     moments[9] += weight
 
 

@@ -16,6 +16,7 @@ from gauge3d.spatial.walk import STACK, Walk, next_leaf, walk_from
 # tag. With the bias, it is also the bits of a normal float64, as `lanes.in_order` needs.
 _BIAS = 1 << 20
 _NOBODY = 0x7F7FFFFE + _BIAS << 32  # Fills the empty places of a list, and is as far away as float32 goes.
+LEAST_NORMAL = 2.0**-1022  # Added to a float64 distance, so that a tag in its low bits is never flushed to 0.
 _UNROLLED = 32  # Lists up to this long are merged by a fixed network, which stays in registers.
 BLUR = 2.0**-22  # Squared distances that differ by less than this share may round to one float32.
 _WAITING = 2 * LEAF

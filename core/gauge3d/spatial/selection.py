@@ -15,13 +15,14 @@ from gauge3d.compute.math.vec3 import Vec, dot, minus, row
 from gauge3d.spatial.forest import LEAF, Forest
 from gauge3d.spatial.index import Index, start_near
 from gauge3d.spatial.lexical import precedes
+from gauge3d.spatial.nearest import LEAST_NORMAL
 from gauge3d.spatial.walk import STACK, next_leaf, walk_from
 
 MOST = 96
 _SURPLUS = 56  # So many candidates more than are wanted are gathered before a cut.
 ROOM = MOST + _SURPLUS + 3 * LEAF  # With a leaf's overshoot, and a packet's padding.
 ANYWHERE = 1e38  # A reach that takes in every point, even in float32.
-_FAR, _LEAST_NORMAL = 1e300, 2.0**-1022
+_FAR = 1e300
 _MARGIN = 1.35  # Of a guess, over the last query's reach.
 
 Found = tuple[Array, Array]  # From `lanes.shared(ROOM, ...)`: the candidates' squared distances, and their positions.
@@ -116,7 +117,7 @@ def _gather(
             offset = minus(position, row(points, i))
             distance = lanes.f64(dot(offset, offset))
             if by_place:  # A float32 leaves 29 bits of a float64 free.
-                distance = lanes.f64_of_bits(lanes.bits_of_f64(distance + _LEAST_NORMAL) | i)
+                distance = lanes.f64_of_bits(lanes.bits_of_f64(distance + LEAST_NORMAL) | i)
             distances[count], members[count] = distance, i
             count += lanes.i64(distance <= reach)
         if count >= (k if start == stop else k + _SURPLUS):

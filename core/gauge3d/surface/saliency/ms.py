@@ -11,7 +11,7 @@ from gauge3d.compute.math.elementary import bells, clear
 from gauge3d.compute.math.vec3 import row
 from gauge3d.spatial.balls import BATCH, mean_within, next_batch
 from gauge3d.spatial.forest import Forest
-from gauge3d.spatial.index import build_index, sort_points
+from gauge3d.spatial.index import index_points
 from gauge3d.spatial.walk import STACK, walk_in_order
 from gauge3d.surface.saliency.basis import Basis, Floats, Graph, unit_range
 
@@ -48,9 +48,8 @@ def _merge_cells(device: Device, basis: Basis) -> _Sources:
     cells = np.unique(np.floor(basis.points / _CELL), axis=0, return_inverse=True)[1].reshape(-1)
     counts = np.bincount(cells).astype(np.float64)
     *axes, values = (np.bincount(cells, column) / counts for column in (*basis.points.T, basis.curvature))
-    ordered = sort_points(device, device.upload(np.column_stack(axes)), np.zeros(3), 1.0)
-    forest = build_index(device, ordered.points, ordered.keys, ordered.grid).forest
-    return _Sources(forest, *(device.take(device.upload(array), ordered.order) for array in (values, counts)))
+    index, order = index_points(device, np.column_stack(axes))
+    return _Sources(index.forest, *(device.take(device.upload(array), order) for array in (values, counts)))
 
 
 def _suppress(device: Device, level: Floats, graph: Graph) -> Floats:
